@@ -1,0 +1,1 @@
+"""CASR Studio: frame-accurate action labels for video."""

@@ -1,0 +1,1 @@
+"""Scores, adjacency, similarity and decoding, without torch."""

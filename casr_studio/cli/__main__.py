@@ -1,0 +1,4 @@
+from casr_studio.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Segmentations, labels, time, edits, progress and errors: the words every package shares."""

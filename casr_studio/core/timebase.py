@@ -1,0 +1,144 @@
+"""The one place where seconds, frames and feature steps convert."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from casr_studio.core.errors import AmbiguousError, InputError
+from casr_studio.core.segmentation import Ints, Segmentation
+
+# Windowed extractors such as I3D lose up to a window of frames at the end of a video.
+_MOST_STEPS_LOST = 16
+_LARGEST_OBVIOUS_STRIDE = 32
+
+
+@dataclass(frozen=True)
+class Grid:
+    """How `steps` rows of features or labels lie on a recording's frames.
+
+    A row lasts `frames_per_step` frames or, where it is set, 1 / `steps_per_second` seconds.
+    """
+
+    steps: int
+    frames_per_step: float = 1.0
+    steps_per_second: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Timebase:
+    """A recording's frames and, where known, their times.
+
+    `times` has `frames + 1` entries: each frame's start in seconds from the first, then the end.
+    """
+
+    frames: int
+    times: NDArray[np.float64] | None = None
+
+    @classmethod
+    def uniform(cls, frames: int, fps: float) -> Timebase:
+        return cls(frames, np.arange(frames + 1) / float(fps))
+
+    @property
+    def _known_times(self) -> NDArray[np.float64]:
+        if self.times is None:
+            raise AmbiguousError("The frame rate is unknown: add the video or give it.", "fps")
+        return self.times
+
+    @property
+    def duration_seconds(self) -> float:
+        return float(self._known_times[-1])
+
+    @property
+    def fps(self) -> float:
+        """The mean frame rate."""
+        return self.frames / self.duration_seconds
+
+    def seconds(self, frames: ArrayLike) -> NDArray[np.float64]:
+        """Return when each frame starts; `frames` itself gives the end."""
+        return self._known_times[np.asarray(frames, np.int64)]
+
+    def nearest_frames(self, seconds: ArrayLike) -> Ints:
+        """Return the nearest frame starts, from 0 to `frames`. Saved times are rounded."""
+        times = self._known_times
+        return np.searchsorted((times[:-1] + times[1:]) / 2, seconds, side="right")
+
+    def frame_shown_at(self, seconds: float) -> int:
+        index = int(np.searchsorted(self._known_times, seconds + 1e-9, side="right")) - 1
+        return min(max(index, 0), self.frames - 1)
+
+    def step_edges(self, grid: Grid) -> Ints:
+        """Return the frame at which each step starts, then the frame at which the last stops."""
+        steps = np.arange(grid.steps + 1)
+        if grid.steps_per_second is not None:
+            edges = self.nearest_frames(steps / grid.steps_per_second)
+            edges[-1] = self.frames
+            return edges
+        frames = np.floor(steps * grid.frames_per_step + 0.5).astype(np.int64)
+        return np.minimum(frames, self.frames)
+
+    def steps_at(self, frames: ArrayLike, grid: Grid) -> Ints:
+        """Return the step that holds each frame, or the last step beyond the grid's end."""
+        index = np.searchsorted(self.step_edges(grid), frames, side="right") - 1
+        return np.minimum(index, grid.steps - 1)
+
+    def to_frames(self, segmentation: Segmentation, grid: Grid) -> Segmentation:
+        """Move a segmentation of `grid`'s steps to the frames. Frames past it are unlabelled."""
+        if grid == Grid(self.frames):
+            return segmentation
+        edges = self.step_edges(grid)
+        return segmentation.moved(self.frames, edges[segmentation.starts], edges[segmentation.stops])
+
+    def to_steps(self, segmentation: Segmentation, grid: Grid) -> Segmentation:
+        """Give each step the label of its middle frame."""
+        if grid == Grid(self.frames):
+            return segmentation
+        edges = self.step_edges(grid)
+        middles = np.maximum(edges[:-1], (edges[:-1] + edges[1:] - 1) // 2)
+        starts, stops = np.searchsorted(middles, [segmentation.starts, segmentation.stops])
+        return segmentation.moved(grid.steps, starts, stops)
+
+    def align(self, steps: int, subject: str, how: str | None = None) -> Grid:
+        """Lay `steps` rows on the frames, as the lengths suggest or as `how` says.
+
+        `how` is 'stretch' or 'start'. `subject` names the rows' file in the question.
+        """
+        if how == "stretch":
+            return Grid(steps, self.frames / steps)
+        if how == "start":
+            return Grid(steps)
+        if how is not None:
+            raise InputError(f"Unknown alignment {how!r}: use 'stretch' or 'start'.")
+        if abs(self.frames - steps) <= min(_MOST_STEPS_LOST, max(1, self.frames // 10)):
+            return Grid(steps)
+        longer, shorter = max(steps, self.frames), min(steps, self.frames)
+        stride = round(longer / shorter)
+        slack = max(stride - 1, min(_MOST_STEPS_LOST, longer // 50))
+        if 1 < stride <= min(_LARGEST_OBVIOUS_STRIDE, shorter) and (
+            abs(longer - stride * shorter) <= slack
+        ):
+            return Grid(steps, stride if self.frames > steps else 1 / stride)
+        raise AmbiguousError(
+            f"{subject} has {steps:,} rows, which do not fit the recording's {self.frames:,} "
+            "frames. Check that the files belong together, or choose how to align them.",
+            "align",
+            {
+                "stretch": f"Spread the rows evenly, {self.frames / steps:.3g} frames each",
+                "start": "One row per frame from the start",
+            },
+        )
+
+    def describe(self, grid: Grid) -> str:
+        """Say how a grid lies on the frames, and what it leaves uncovered."""
+        if grid.steps_per_second is not None:
+            return f"{grid.steps:,} rows, {grid.steps_per_second:g} a second"
+        stride = grid.frames_per_step
+        text = f"{grid.steps:,} rows, one per {'frame' if stride == 1 else f'{stride:.4g} frames'}"
+        spare = self.frames - round(grid.steps * stride)
+        if spare > 0:
+            return f"{text}; the last {spare:,} of {self.frames:,} frames have none"
+        if -spare >= stride:
+            return f"{text}; {round(-spare / stride):,} lie past the {self.frames:,} frames"
+        return text

@@ -1,0 +1,37 @@
+"""Tracks: the named timelines of a recording."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from casr_studio.core.segmentation import Segmentation
+
+
+class Role(StrEnum):
+    TRUTH = "truth"
+    PREDICTION = "prediction"
+    CORRECTIONS = "corrections"
+
+
+class Point(NamedTuple):
+    """An event at one frame."""
+
+    frame: int
+    label: str
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Track:
+    """A named segmentation and point events, on a grid of `segmentation.length` steps.
+
+    Only a corrections track has `reviewed`, whose segments cover the frames that a person set or
+    accepted, and `source`, the track that fills the rest ('' chooses by itself).
+    """
+
+    name: str
+    segmentation: Segmentation
+    points: tuple[Point, ...] = ()
+    role: Role = Role.TRUTH
+    reviewed: Segmentation | None = None
+    source: str = ""

@@ -1,0 +1,1 @@
+"""Label, feature and dataset files."""

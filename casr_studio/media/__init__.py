@@ -1,0 +1,1 @@
+"""Frame-exact video, sound, proxies and features from pixels."""

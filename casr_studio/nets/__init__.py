@@ -1,0 +1,1 @@
+"""Backbones, their losses and the CASR head."""

@@ -1,0 +1,1 @@
+"""User-level jobs that the window and the CLI share."""

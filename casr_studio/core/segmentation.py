@@ -45,7 +45,9 @@ class Segmentation:
             column.flags.writeable = False
 
     @classmethod
-    def from_segments(cls, length: int, segments: Iterable[Segment] = ()) -> Segmentation:
+    def from_segments(
+        cls, length: int, segments: Iterable[tuple[int, int, str, str]] = ()
+    ) -> Segmentation:
         """Sort the segments, and refuse empty, overlapping and out-of-range ones."""
         ordered = sorted(segments)
         columns = list(zip(*ordered, strict=True)) or [(), (), (), ()]

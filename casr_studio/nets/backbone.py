@@ -1,0 +1,93 @@
+"""What the training loop and the predictor know about a network.
+
+Tensors are time-major: features are steps × width, logits steps × classes. A *piece* is a
+recording, or a part of one, as the network reads it: pooled, augmented and on its device.
+Initial weights and dropout come from torch's global generator, and from nothing else.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from torch import Tensor, nn
+
+from casr_studio.core.segmentation import Ints
+from casr_studio.nets.losses import standard_loss
+
+
+@dataclass(frozen=True)
+class Size:
+    """How large a network is. The defaults are the authors'."""
+
+    features: int
+    classes: int
+    channels: int = 64
+    layers: int = 10
+    refinements: int = 3
+    padded_length: int = 0
+    """The length that a network which pads its input pads it to; 0 leaves the choice to it."""
+
+
+class Output(NamedTuple):
+    """A network's answer for one piece."""
+
+    logits: Tensor
+    """Stages × steps × classes, from the first prediction to the last."""
+    hidden: Tensor
+    """Steps × `hidden_width`: the feature that feeds the first prediction."""
+    extras: tuple[Tensor, ...] = ()
+    """Whatever else the backbone's own loss and inference need."""
+
+    @property
+    def first_logits(self) -> Tensor:
+        return self.logits[0]
+
+
+class Backbone(nn.Module):
+    """A segmentation network with its own loss and inference.
+
+    A subclass sets `hidden_width` and `reach`, and writes `run`. The rest suits any chain of
+    stages that is trained like MS-TCN.
+    """
+
+    hidden_width: int
+    reach: int
+    """Steps on either side that can affect a step's output: the overlap that chunks need."""
+
+    def __init__(self, size: Size) -> None:
+        super().__init__()
+        self.size = size
+
+    def run(self, features: Tensor) -> Output:
+        """Answer one piece."""
+        raise NotImplementedError
+
+    def forward(self, pieces: Sequence[Tensor]) -> list[Output]:
+        """Answer a batch of pieces, whose lengths may differ."""
+        return [self.run(features) for features in pieces]
+
+    def learn_statistics(self, classes: Sequence[Ints]) -> None:
+        """See every training recording's classes once, before training, to weight the loss."""
+
+    def loss(self, outputs: Sequence[Output], classes: Sequence[Tensor]) -> Tensor:
+        """Return the batch's loss, given one class per step of each piece; -1 is unlabelled."""
+        losses = [standard_loss(o.logits, c) for o, c in zip(outputs, classes, strict=True)]
+        return sum(losses[1:], losses[0]) / len(losses)
+
+    def evidence(self, output: Output) -> Tensor:
+        """Return steps × columns for `decide`, the class probabilities first.
+
+        Evidence may be averaged, interpolated in time and joined across chunks.
+        """
+        return output.logits[-1].softmax(-1)
+
+    def decide(self, evidence: Tensor) -> tuple[Tensor, Tensor]:
+        """Return a whole recording's probabilities, and the network's own class for each step."""
+        return evidence, evidence.argmax(-1)
+
+    def authors_names(self) -> dict[str, str]:
+        """Map each module with weights to its name in the authors' checkpoints, if any exist.
+
+        `{}` in a name stands for the layer's number.
+        """
+        return {}

@@ -1,0 +1,291 @@
+"""Frame-exact reading of video files and of folders of numbered images."""
+
+from __future__ import annotations
+
+import operator
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Container, Generator, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+from typing import Self, cast
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+from numpy.typing import NDArray
+
+from casr_studio.core.errors import InputError
+from casr_studio.core.progress import SILENT, Monitor
+from casr_studio.core.segmentation import Ints
+from casr_studio.core.timebase import Timebase
+from casr_studio.media.containers import (
+    BYTE_STREAMS,
+    Packet,
+    decoded,
+    open_container,
+    packets,
+    picture_stream,
+    unreadable,
+)
+from casr_studio.media.index import MISSING, read_index
+
+Pixels = NDArray[np.uint8]
+
+_IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
+_KEYFRAMES_TRIED = 3
+
+
+def open_video(path: str | os.PathLike[str], monitor: Monitor = SILENT, threads: int = 0) -> Video:
+    """Open a video file, or a folder of numbered images, whose frames then have no times.
+
+    `monitor` follows the indexing of a file not seen before. `threads` limits the decoder's
+    threads; 0 leaves that to FFmpeg.
+    """
+    path = Path(path)
+    return _ImageFolder(path) if path.is_dir() else _VideoFile(path, monitor, threads)
+
+
+class Video(ABC):
+    """A sequence of upright RGB frames. Use each `Video` from one thread at a time.
+
+    `width` and `height` are as displayed. `keyframes` are the frames that decode without others.
+    `start_seconds` is the first frame's time on the file's own clock, which its sound follows.
+    """
+
+    def __init__(
+        self, path: Path, timebase: Timebase, size: tuple[int, int], keyframes: Ints, matrix: Ints
+    ) -> None:
+        self.path = path
+        self.timebase = timebase
+        self.keyframes = keyframes
+        self.start_seconds = 0.0
+        self._sideways = abs(matrix[0, 1]) > abs(matrix[0, 0])
+        self._flips = [-1 if total < 0 else 1 for total in matrix.sum(axis=0)]
+        self.width, self.height = size[::-1] if self._sideways else size
+        self._scalers: dict[tuple[int, int, str], VideoReformatter] = {}
+
+    def __len__(self) -> int:
+        return self.timebase.frames
+
+    def __getitem__(self, index: int) -> Pixels:
+        """Return a frame as height × width × 3."""
+        if not -len(self) <= operator.index(index) < len(self):
+            raise IndexError(f"{self.path.name} has {len(self):,} frames, and no frame {index}.")
+        frame = self.decode(index % len(self))
+        if frame is None:
+            raise unreadable(self.path, f"frame {index % len(self):,} is damaged")
+        return self.pixels(frame)
+
+    def __iter__(self) -> Iterator[Pixels]:
+        return (self[index] for index in range(len(self)))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._scalers.clear()
+
+    @abstractmethod
+    def decode(self, index: int, wanted: Container[int] | None = None) -> av.VideoFrame | None:
+        """Return a frame as stored, for `pixels`, or None if it is damaged.
+
+        `wanted` holds the frames that will be asked for next, so that others can be skipped.
+        """
+
+    def frames(self, indices: Iterable[int]) -> Iterator[av.VideoFrame]:
+        """Decode rising frames. As in any player, the last good one stands for a damaged one."""
+        order = list(indices)
+        wanted = set(order)
+        for index in order:
+            earlier = (self.decode(other, wanted) for other in range(index, -1, -1))
+            frame = next(filter(None, earlier), None)
+            if frame is None:
+                raise unreadable(self.path, f"frame {index:,} is damaged")
+            yield frame
+
+    def pixels(
+        self, frame: av.VideoFrame, size: tuple[int, int] | None = None, layout: str = "rgb24"
+    ) -> Pixels:
+        """Turn a decoded frame upright, at a width and height, in a packed FFmpeg pixel format."""
+        width, height = size or (self.width, self.height)
+        if self._sideways:
+            width, height = height, width
+        key = (width, height, layout)
+        if key not in self._scalers:
+            self._scalers = dict([*self._scalers.items()][-3:]) | {key: VideoReformatter()}
+        scaled = self._scalers[key].reformat(frame, width, height, layout, threads=1)
+        array = cast(Pixels, scaled.to_ndarray())
+        if self._sideways:
+            array = array.swapaxes(0, 1)
+        array = array[:: self._flips[1], :: self._flips[0]]
+        # A frame that needed no conversion still shares the decoder's memory.
+        return array.copy() if scaled is frame else np.ascontiguousarray(array)
+
+    def keyframe_before(self, index: int) -> int:
+        """Return the keyframe at or before a frame."""
+        return int(self.keyframes[np.searchsorted(self.keyframes, index, side="right") - 1])
+
+    def size_within(self, width: int, height: int) -> tuple[int, int]:
+        """Return the largest even size that fits a box in proportion, without enlarging."""
+        scale = min(width / self.width, height / self.height, 1)
+        return max(2, int(self.width * scale) // 2 * 2), max(2, int(self.height * scale) // 2 * 2)
+
+
+class _VideoFile(Video):
+    def __init__(self, path: Path, monitor: Monitor, threads: int) -> None:
+        self.path, self._threads = path, threads
+        self._open()
+        try:
+            self._index = index = read_index(path, monitor)
+        except BaseException:
+            self._container.close()
+            raise
+        width, height = index.size.tolist()
+        size = (max(1, round(width * (self._stream.sample_aspect_ratio or 1))), height)
+        timebase = Timebase(len(index.stamps), index.times - index.times[0])
+        keyframes = np.unique(index.key_frames[index.key_frames < timebase.frames])
+        super().__init__(path, timebase, size, keyframes, index.matrix)
+        self.start_seconds = float(index.times[0])
+        self._by_stamp = np.argsort(index.stamps)
+        self._sorted_stamps = index.stamps[self._by_stamp]
+        marks = index.keys[["position", "size"] if index.counted else "pts"].tolist()
+        self._key_of = {mark: key for key, mark in enumerate(marks)}
+        self._run: Generator[tuple[int, av.VideoFrame]] | None = None
+        self._latest: tuple[int, av.VideoFrame | None] = (-1, None)
+        self._wanted: Container[int] = ()
+        self._damaged: set[int] = set()
+
+    def _open(self) -> None:
+        self._container = open_container(self.path)
+        try:
+            self._stream = picture_stream(self._container, self.path)
+        except InputError:
+            self._container.close()
+            raise
+        self._stream.thread_type = "AUTO"
+        self._stream.thread_count = self._threads
+
+    def close(self) -> None:
+        super().close()
+        self._stop()
+        self._container.close()
+
+    def _stop(self) -> None:
+        if self._run is not None:
+            self._run.close()
+        self._run, self._latest = None, (-1, None)
+
+    def decode(self, index: int, wanted: Container[int] | None = None) -> av.VideoFrame | None:
+        if index in self._damaged:
+            return None
+        self._wanted = range(index, len(self)) if wanted is None else wanted
+        at = self._latest[0]
+        if self._run and self.keyframe_before(index) - 2 <= at <= index and self._reach(index):
+            return self._latest[1]
+        self._wanted = self._wanted if index in self._wanted else range(index, len(self))
+        # Some keyframes only begin a gradual refresh, and give no picture for a while.
+        nearest = int(np.searchsorted(self._index.key_frames, index, side="right")) - 1
+        for key in range(nearest, -1, -1)[:_KEYFRAMES_TRIED]:
+            self._stop()
+            self._run = self._decode_from(key)
+            if self._reach(index):
+                return self._latest[1]
+        self._damaged.add(index)
+        return None
+
+    def _reach(self, index: int) -> bool:
+        while self._run and self._latest[0] < index:
+            self._latest = next(self._run, (len(self), None))
+        return self._latest[0] == index
+
+    def _frame_with(self, stamp: int | None) -> int:
+        if stamp is None:
+            return -1
+        place = min(int(self._sorted_stamps.searchsorted(stamp)), len(self) - 1)
+        return int(self._by_stamp[place]) if self._sorted_stamps[place] == stamp else -1
+
+    def _decode_from(self, key: int) -> Generator[tuple[int, av.VideoFrame]]:
+        try:
+            source = self._packets_from(key)
+            codec = self._stream.codec_context
+            numbered = enumerate(chain(source, [None]), int(self._index.keys[key]["number"]))
+            for number, packet in numbered:
+                if packet is not None and self._index.counted:
+                    packet.pts = number
+                elif packet is not None and codec.name == "h264":
+                    # Only in H.264 is a frame marked as no reference sure to be none.
+                    needed = self._frame_with(packet.pts) in self._wanted
+                    codec.skip_frame = "DEFAULT" if needed else "NONREF"
+                for frame in decoded(self._stream, packet):
+                    index = self._frame_with(frame.pts)
+                    if index >= self._index.key_frames[key]:
+                        yield index, frame
+        except (OSError, av.FFmpegError) as error:
+            raise unreadable(self.path, str(error.strerror).lower()) from error
+
+    def _packets_from(self, key: int) -> Iterator[Packet]:
+        """Seek, and check where that landed; failing all seeks, read from the start."""
+        by_bytes = self._container.format.name in BYTE_STREAMS
+        for row in self._index.keys[max(key - 1, 0) : key + 1][::-1]:
+            for offset in [row["position"]] if by_bytes else [row["pts"], row["dts"]]:
+                if offset == MISSING:
+                    continue
+                with suppress(av.FFmpegError):
+                    self._container.seek(
+                        int(offset), stream=self._stream, unsupported_byte_offset=by_bytes
+                    )
+                    source = packets(self._container, self._stream)
+                    for packet in source:
+                        mark = (packet.pos, packet.size) if self._index.counted else packet.pts
+                        found = self._key_of.get(mark, -1)
+                        if found == key:
+                            return chain([packet], source)
+                        if found > key:
+                            break
+        self._container.close()
+        self._open()
+        source = packets(self._container, self._stream)
+        for _ in range(self._index.keys[key]["number"]):
+            next(source, None)
+        return source
+
+
+class _ImageFolder(Video):
+    def __init__(self, path: Path) -> None:
+        numbered = [
+            ([int(digits) for digits in re.findall(r"\d+", file.stem)], file)
+            for file in path.iterdir()
+            if file.suffix.lower() in _IMAGE_SUFFIXES and not file.name.startswith(".")
+        ]
+        self._files = [file for numbers, file in sorted(numbered) if numbers]
+        if not self._files:
+            raise InputError(
+                f"{path} holds no numbered images, such as 0001.jpg. "
+                "Choose a video file, or the folder that holds one video's frames."
+            )
+        if len({tuple(numbers) for numbers, _ in numbered if numbers}) < len(self._files):
+            raise InputError(
+                f"{path} holds several images with the same number. "
+                "Give each sequence of frames a folder of its own."
+            )
+        first = self.decode(0)
+        if first is None:
+            raise unreadable(path, f"{self._files[0].name} is damaged")
+        count, upright = len(self._files), np.eye(2, dtype=np.int64)
+        size = (first.width, first.height)
+        super().__init__(path, Timebase(count), size, np.arange(count), upright)
+
+    def decode(self, index: int, wanted: Container[int] | None = None) -> av.VideoFrame | None:
+        import cv2
+
+        with suppress(OSError, cv2.error):
+            image = cv2.imdecode(np.fromfile(self._files[index], np.uint8), cv2.IMREAD_COLOR)
+            if image is not None:
+                return av.VideoFrame.from_ndarray(cast(Pixels, image), "bgr24")
+        return None

@@ -57,7 +57,10 @@ def picture_stream(container: InputContainer, path: Path) -> av.VideoStream:
 def packets(container: InputContainer, stream: av.VideoStream) -> Iterator[Packet]:
     """Yield the packets that hold data, up to the end or to the point where the file breaks off."""
     with suppress(av.InvalidDataError, av.EOFError):
-        yield from (packet for packet in container.demux(stream) if packet.size)
+        for packet in container.demux(stream):
+            cut_off = packet.is_corrupt and (packet.pos or 0) + packet.size >= container.size
+            if packet.size and not cut_off:
+                yield packet
 
 
 def decoded(stream: av.VideoStream, packet: Packet | None) -> list[av.VideoFrame]:

@@ -1,8 +1,8 @@
 """Which frames a video file shows, when, and where decoding can start.
 
-Every frame has a *stamp*, which the decoder carries over from its packet. It is the presentation
-time where the file's own can be trusted. Elsewhere the file is decoded once, and the stamp is the
-packet's number.
+A frame's *stamp* is its packet's number, which the decoder is given to carry in place of a time.
+The frames' order comes from the file's presentation times or, where those cannot be trusted, is
+*counted* by decoding the file once.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ from casr_studio.media.containers import (
 
 MISSING = np.iinfo(np.int64).min
 
-_VERSION = "1"
+_VERSION = "2"
 _CACHE_BYTES = 500 * 2**20
 _FRAMES_CHECKED = 6
 _PACKET = np.dtype(
@@ -93,7 +93,7 @@ def _build(path: Path, monitor: Monitor) -> Index:
             stream.codec_context.has_b_frames or stream.codec_context.name == "mpeg4"
         )
 
-    stamps, first = _decode(path, monitor, len(table), counting=False)
+    stamps, first = _decode(path, monitor, len(table), _FRAMES_CHECKED)
     if first is None:
         raise unreadable(path, "none of its frames can be decoded")
     table["key"][0] |= not table["key"].any()
@@ -104,11 +104,11 @@ def _build(path: Path, monitor: Monitor) -> Index:
         guessed
         or not _rising(np.sort(table["pts"][table["shown"]]))
         or not _rising(table["dts"][table["dts"] != MISSING])
-        or list(stamps) != shown["pts"][:_FRAMES_CHECKED].tolist()
+        or list(stamps) != shown["number"][:_FRAMES_CHECKED].tolist()
     )
     keys = table[table["key"]]
     if counted:
-        stamps, _ = _decode(path, monitor, len(table), counting=True)
+        stamps, _ = _decode(path, monitor, len(table), None)
         shown = table[list(stamps)]
         frame_of = np.full(len(table), -1)
         frame_of[shown["number"]] = np.where(list(stamps.values()), np.arange(len(stamps)), -1)
@@ -119,7 +119,7 @@ def _build(path: Path, monitor: Monitor) -> Index:
     ticks = np.sort(shown["dts"]) if guessed else shown["pts"]
     return Index(
         counted,
-        shown["number" if counted else "pts"],
+        shown["number"],
         _times(ticks, int(shown["duration"][-1]), tick, period),
         keys,
         key_frames,
@@ -141,20 +141,18 @@ def _rising(ticks: Ints) -> bool:
 
 
 def _decode(
-    path: Path, monitor: Monitor, total: int, *, counting: bool
+    path: Path, monitor: Monitor, total: int, limit: int | None
 ) -> tuple[dict[int, bool], av.VideoFrame | None]:
-    """Map stamps, in display order, to whether they are keyframes; also return the first frame.
-
-    The stamps are every frame's packet number when `counting`, else the first few frames' times.
-    """
+    """Map stamps, in display order, to whether they are keyframes; also return the first frame."""
     with open_container(path) as container:
         stream = picture_stream(container, path)
-        stream.thread_type = "AUTO" if counting else "SLICE"
+        stream.thread_type = "SLICE" if limit else "AUTO"
         stream.codec_context.options = {"skip_loop_filter": "all"}
 
         def frames_of(number: int, packet: Packet | None) -> list[av.VideoFrame]:
-            if packet is not None and counting:
-                monitor.report(Progress("Counting frames", number, total))
+            if packet is not None:
+                if limit is None:
+                    monitor.report(Progress("Counting frames", number, total))
                 packet.pts = number
             return decoded(stream, packet)
 
@@ -163,7 +161,7 @@ def _decode(
         first = next(frames, None)
         if first is None:
             return {}, None
-        wanted = islice(chain([first], frames), None if counting else _FRAMES_CHECKED)
+        wanted = islice(chain([first], frames), limit)
         return {frame.pts: frame.key_frame for frame in wanted if frame.pts is not None}, first
 
 

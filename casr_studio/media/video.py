@@ -154,7 +154,9 @@ class _VideoFile(Video):
         self.start_seconds = float(index.times[0])
         self._by_stamp = np.argsort(index.stamps)
         self._sorted_stamps = index.stamps[self._by_stamp]
-        marks = index.keys[["position", "size"] if index.counted else "pts"].tolist()
+        self._by_bytes = self._container.format.name in BYTE_STREAMS
+        self._known_by_place = index.counted or self._by_bytes
+        marks = index.keys[["position", "size"] if self._known_by_place else "pts"].tolist()
         self._key_of = {mark: key for key, mark in enumerate(marks)}
         self._run: Generator[tuple[int, av.VideoFrame]] | None = None
         self._latest: tuple[int, av.VideoFrame | None] = (-1, None)
@@ -216,11 +218,11 @@ class _VideoFile(Video):
             codec = self._stream.codec_context
             numbered = enumerate(chain(source, [None]), int(self._index.keys[key]["number"]))
             for number, packet in numbered:
-                if packet is not None and self._index.counted:
+                if packet is not None:
                     packet.pts = number
-                elif packet is not None and codec.name == "h264":
-                    # Only in H.264 is a frame marked as no reference sure to be none.
-                    needed = self._frame_with(packet.pts) in self._wanted
+                # Only in H.264 is a frame marked as no reference sure to be none.
+                if codec.name == "h264" and not self._index.counted:
+                    needed = self._frame_with(number) in self._wanted
                     codec.skip_frame = "DEFAULT" if needed else "NONREF"
                 for frame in decoded(self._stream, packet):
                     index = self._frame_with(frame.pts)
@@ -231,18 +233,17 @@ class _VideoFile(Video):
 
     def _packets_from(self, key: int) -> Iterator[Packet]:
         """Seek, and check where that landed; failing all seeks, read from the start."""
-        by_bytes = self._container.format.name in BYTE_STREAMS
         for row in self._index.keys[max(key - 1, 0) : key + 1][::-1]:
-            for offset in [row["position"]] if by_bytes else [row["pts"], row["dts"]]:
+            for offset in [row["position"]] if self._by_bytes else [row["pts"], row["dts"]]:
                 if offset == MISSING:
                     continue
                 with suppress(av.FFmpegError):
                     self._container.seek(
-                        int(offset), stream=self._stream, unsupported_byte_offset=by_bytes
+                        int(offset), stream=self._stream, unsupported_byte_offset=self._by_bytes
                     )
                     source = packets(self._container, self._stream)
                     for packet in source:
-                        mark = (packet.pos, packet.size) if self._index.counted else packet.pts
+                        mark = (packet.pos, packet.size) if self._known_by_place else packet.pts
                         found = self._key_of.get(mark, -1)
                         if found == key:
                             return chain([packet], source)

@@ -1,0 +1,1 @@
+"""Heatmaps of causal adjacency and feature similarity."""

@@ -1,0 +1,102 @@
+"""Tracks being written, and the record of what their format could not hold."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from casr_studio.core.segmentation import Segmentation
+from casr_studio.core.timebase import Timebase
+from casr_studio.core.tracks import Track
+from casr_studio.formats.names import unique
+from casr_studio.formats.sheet import Event, counted, events_of
+
+
+@dataclass
+class Export:
+    """`name` is the recording's. `labels` fixes the order of class ids."""
+
+    path: Path
+    tracks: Sequence[Track]
+    timebase: Timebase
+    name: str
+    video: Path | None
+    labels: list[str]
+    losses: list[str] = field(default_factory=list)
+
+    @property
+    def video_file(self) -> str:
+        return self.video.name if self.video else f"{self.name}.mp4"
+
+    def report(self, count: int, noun: str, what: str) -> None:
+        if count:
+            self.losses.append(f"{self.path.name}: {counted(count, noun)} {what}.")
+
+    def events(
+        self, *, points: bool = True, notes: bool = True, tracks: bool = True
+    ) -> list[Event]:
+        """List events in frames, by track and start, without the parts that are turned off."""
+        events = []
+        for track in self.tracks:
+            own = events_of(track.segmentation, track.name)
+            if points:
+                own += [Event(at, at, label, track.name, note) for at, label, note in track.points]
+            events += sorted(own, key=lambda event: event.start)
+        self._report_missing(points=points, notes=notes)
+        if not tracks and len(self.tracks) > 1:
+            self.report(len(self.tracks), "track", "written as one list, without their names")
+        return events
+
+    def timed_events(self, decimals: int = 6, **kept: bool) -> list[Event]:
+        """List `events` in seconds."""
+        events = self.events(**kept)
+        frames = [[event.start for event in events], [event.stop for event in events]]
+        starts, stops = self.timebase.seconds(frames).round(decimals).tolist()
+        return [Event(a, b, *event[2:]) for a, b, event in zip(starts, stops, events, strict=True)]
+
+    def flattened(self) -> Segmentation:
+        """Return one label per frame: that of the first track that has one."""
+        flat = self.tracks[0].segmentation
+        hidden = 0
+        for track in self.tracks[1:]:
+            names = list(dict.fromkeys([*flat.names, *track.segmentation.names]))
+            above, below = flat.to_classes(names), track.segmentation.to_classes(names)
+            hidden = hidden | ((above >= 0) & (below >= 0) & (above != below))
+            flat = track.segmentation.overlaid(flat)
+        self.report(
+            int(np.sum(hidden)),
+            "frame",
+            "had several labels. The format holds one, so the earlier track's was kept",
+        )
+        if len(self.tracks) > 1:
+            self.report(len(self.tracks), "track", "merged into one")
+        self.report_per_frame([flat])
+        return flat
+
+    def report_per_frame(self, segmentations: Sequence[Segmentation]) -> None:
+        """Report what no format with a row per frame can hold."""
+        self._report_missing(points=False, notes=False)
+        cuts = sum(len(segmentation.cuts) for segmentation in segmentations)
+        self.report(cuts, "cut", "between equal labels left out, which the format cannot hold")
+
+    def respelled(self, cleaned: Callable[[str], str]) -> dict[str, str]:
+        """Give each label a spelling of its own that the format can hold."""
+        names = unique(self.labels, cleaned)
+        used = {name for track in self.tracks for name in track.segmentation.names}
+        used |= {point.label for track in self.tracks for point in track.points}
+        self.losses += [
+            f"{self.path.name}: the label {old!r} is written as {new!r}."
+            for old, new in names.items()
+            if old != new and old in used
+        ]
+        return names
+
+    def _report_missing(self, *, points: bool, notes: bool) -> None:
+        what = "left out, which the format cannot hold"
+        if not points:
+            self.report(sum(len(track.points) for track in self.tracks), "point event", what)
+        if not notes:
+            count = sum(int((track.segmentation.notes != "").sum()) for track in self.tracks)
+            count += sum(bool(p.note) for track in self.tracks for p in track.points if points)
+            self.report(count, "note", what)

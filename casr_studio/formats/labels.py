@@ -1,0 +1,130 @@
+"""Read any label file, whose format its content tells, and write any format."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from casr_studio.core.errors import InputError, did_you_mean
+from casr_studio.core.timebase import Timebase
+from casr_studio.core.tracks import Role, Track
+from casr_studio.formats import per_frame, segment_table
+from casr_studio.formats.arrays import refusing_damage
+from casr_studio.formats.export import Export
+from casr_studio.formats.options import ReadOptions
+from casr_studio.formats.probabilities import read_probabilities
+from casr_studio.formats.sheet import Placed, Sheet
+from casr_studio.formats.source import Source
+
+__all__ = [
+    "WRITERS",
+    "LabelFile",
+    "Placed",
+    "ReadOptions",
+    "Sheet",
+    "read_labels",
+    "read_probabilities",
+    "write_labels",
+]
+
+# A reader returns None for a file that is not its own. The most particular come first.
+_READERS: dict[str, Callable[[Source], list[Sheet] | None]] = {
+    "class ids": per_frame.read_ids,
+    "MS-TCN result": per_frame.read_result,
+    "segment table": segment_table.read,
+    "one label per frame": per_frame.read_lines,
+}
+
+
+class Writer(NamedTuple):
+    title: str
+    suffix: str
+    write: Callable[[Export], None]
+    needs_times: bool = False
+
+
+WRITERS = {
+    "frames": Writer("One label per frame", ".txt", per_frame.write_lines),
+    "table": Writer("Segment table (CSV)", ".csv", segment_table.write_csv),
+    "result": Writer("MS-TCN result file", "", per_frame.write_result),
+    "ids": Writer("Class ids (NumPy)", ".npy", per_frame.write_ids),
+}
+"""The formats that can be written. A suffix alone means the first that has it."""
+
+_NO_ANSWERS = ReadOptions()
+
+
+@dataclass(frozen=True)
+class LabelFile:
+    """A file's labels, with a sheet for each video that it covers."""
+
+    format: str
+    is_prediction: bool
+    sheets: tuple[Sheet, ...]
+
+
+def read_labels(path: Path, options: ReadOptions = _NO_ANSWERS) -> LabelFile:
+    """Read a label file. This and `Sheet.place` raise `AmbiguousError` where only the user knows."""
+    source = Source(Path(path), options)
+    for title, read in _READERS.items():
+        with refusing_damage(source.path, "a label file"):
+            sheets = read(source)
+        if sheets is None:
+            continue
+        if not sheets:
+            raise InputError(f"{source.name} ({title}) holds no labels. Check what was exported.")
+        predicted = all(sheet.role is Role.PREDICTION for sheet in sheets)
+        return LabelFile(title, predicted, tuple(sheets))
+    if not source.is_workbook and not source.text.strip():
+        raise InputError(f"{source.name} is empty. Save or export it again.")
+    raise InputError(
+        f"{source.name} is in no label format that CASR Studio knows. A table needs columns headed "
+        "start, end and label; other text needs one label per line, a line for each frame."
+    )
+
+
+def format_for(path: Path, format: str | None = None) -> str:  # noqa: A002
+    """Return the key in `WRITERS` that was asked for or, failing that, that the suffix means."""
+    known = f"Choose one of {', '.join(WRITERS)}."
+    if format is None:
+        for key, writer in WRITERS.items():
+            if path.suffix and writer.suffix == path.suffix.lower():
+                return key
+        raise InputError(f"The suffix of {path.name} does not tell its format. {known}")
+    if format not in WRITERS:
+        raise InputError(
+            f"Unknown format {format!r}.{did_you_mean(format, WRITERS) or f' {known}'}"
+        )
+    return format
+
+
+def write_labels(
+    path: Path,
+    tracks: Sequence[Track],
+    timebase: Timebase,
+    *,
+    format: str | None = None,  # noqa: A002
+    name: str = "",
+    video: Path | None = None,
+    labels: Sequence[str] = (),
+) -> list[str]:
+    """Write tracks of `timebase.frames` frames, and return what the format could not hold.
+
+    `name` is the recording's, and `labels` gives the order of class ids.
+    """
+    path = Path(path)
+    writer = WRITERS[format_for(path, format)]
+    if not tracks:
+        raise InputError(f"There are no tracks to write to {path.name}.")
+    names = list(labels)
+    for track in tracks:
+        if track.segmentation.length != timebase.frames:
+            raise InputError(
+                f"The track {track.name!r} has {track.segmentation.length:,} frames, but "
+                f"{path.name} is to have {timebase.frames:,}. Move it to those frames first."
+            )
+        names += [*track.segmentation.names, *(point.label for point in track.points)]
+    name = name or (video or path).stem
+    export = Export(path, tracks, timebase, name, video, list(dict.fromkeys(names)))
+    writer.write(export)
+    return export.losses

@@ -1,0 +1,91 @@
+"""mapping.txt, which names class ids, and .bundle files, which list a split's recordings."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from casr_studio.core.errors import InputError
+from casr_studio.formats.names import bare_name
+from casr_studio.formats.text import read_text, split_lines, write_text
+
+UNLABELLED_WORD = "<unlabelled>"
+"""Stands for a frame without a label, wherever a format needs a word for every frame."""
+
+_ID_FIRST = re.compile(r'"?(?P<id>\d{1,9})"?(?:\s*[,;:|=]\s*|\s+)(?P<name>.+)')
+_ID_LAST = re.compile(r'(?P<name>.*[^\s,;:|=])(?:\s*[,;:|=]\s*|\s+)"?(?P<id>\d{1,9})"?')
+_MOST_LINE_CHARACTERS = 500
+
+
+def read_mapping(path: Path) -> tuple[str, ...]:
+    """Return the names in the order of their ids. Title lines and comments are passed over."""
+    lines = _lines(path)
+    matches = max(
+        ([form.fullmatch(line) for line in lines.values()] for form in (_ID_FIRST, _ID_LAST)),
+        key=lambda matches: sum(map(bool, matches)),
+    )
+    names: dict[int, str] = {}
+    seen = set()
+    for (number, line), match in zip(lines.items(), matches, strict=True):
+        if match is None and not names:
+            continue
+        place = f"{path.name}, line {number}"
+        if match is None:
+            raise InputError(f"{place}: {line[:60]!r} is not an id and a name, such as '0 cut'.")
+        index, name = int(match["id"]), _unquoted(match["name"])
+        if index in names or name in seen:
+            repeated = f"id {index}" if index in names else f"name {name!r}"
+            raise InputError(f"{place}: the {repeated} is used twice. Give each class its own.")
+        names[index] = name
+        seen.add(name)
+    if not names:
+        raise InputError(
+            f"{path.name} names no classes. Each line needs an id and a name: '0 cut'."
+        )
+    if missing := set(range(len(names))) - set(names):
+        raise InputError(
+            f"{path.name} has no class {min(missing)}. Number the classes from 0, without gaps."
+        )
+    ordered = tuple(names[index] for index in range(len(names)))
+    return ordered[:-1] if ordered[-1] == UNLABELLED_WORD else ordered
+
+
+def write_mapping(path: Path, names: Sequence[str]) -> None:
+    write_text(path, "".join(f"{index} {name}\n" for index, name in enumerate(names)))
+
+
+def own_mapping(path: Path) -> Path:
+    """Return where the names of one file's class ids are kept."""
+    return path.with_name(f"{path.stem}.mapping.txt")
+
+
+def find_mapping(near: Path) -> tuple[str, ...] | None:
+    """Read the mapping of a file or folder: its own, or the nearest up to two folders above."""
+    near = Path(near).absolute()
+    folder = near if near.is_dir() else near.parent
+    candidates = [] if near.is_dir() else [own_mapping(near)]
+    for parent in (folder, *folder.parents[:2]):
+        candidates += [parent / "mapping.txt", parent / "mapping.csv"]
+    return next((read_mapping(path) for path in candidates if path.is_file()), None)
+
+
+def read_bundle(path: Path) -> tuple[str, ...]:
+    """Return the recording names that a split lists, each once."""
+    return tuple(dict.fromkeys(bare_name(_unquoted(line)) for line in _lines(path).values()))
+
+
+def _lines(path: Path) -> dict[int, str]:
+    lines = {}
+    for number, raw in enumerate(split_lines(read_text(path)), 1):
+        line = raw.strip().strip(",;").strip()
+        if len(line) > _MOST_LINE_CHARACTERS:
+            raise InputError(
+                f"{path.name}, line {number} is too long to be a name. Check the file."
+            )
+        if line and not re.match(r"#(?!.*\.txt$)", line):
+            lines[number] = line
+    return lines
+
+
+def _unquoted(text: str) -> str:
+    quoted = len(text) > 2 and text[0] == text[-1] == '"'
+    return text[1:-1].replace('""', '"').strip() if quoted else text

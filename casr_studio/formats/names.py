@@ -1,0 +1,66 @@
+"""Names: those that pair files up, those safe for files, and labels that are nearly the same."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+_UNSAFE = re.compile(r'[<>:"/\\|?*\x00-\x1f\x7f]')
+_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(?=\s*(\.|$))", re.IGNORECASE)
+_MOST_NAME_BYTES = 180
+
+
+def file_names(names: Iterable[str], *, plain: bool = False) -> dict[str, str]:
+    """Give each name a stem that any system accepts, and that no other has in any letter case.
+
+    A `plain` stem also has no dots or spaces, which the authors' loaders cut ids at.
+    """
+
+    def safe(name: str) -> str:
+        stem = _UNSAFE.sub("_", re.sub(r"[.\s]", "_", name) if plain else name)
+        stem = stem.encode(errors="replace")[:_MOST_NAME_BYTES].decode(errors="ignore")
+        stem = stem.replace("?", "_").strip(". ") or "_"
+        return f"_{stem}" if _DEVICE.match(stem) else stem
+
+    return unique(names, safe, lambda stem: unicodedata.normalize("NFC", stem).casefold())
+
+
+def unique(
+    names: Iterable[str], cleaned: Callable[[str], str], key: Callable[[str], str] = str
+) -> dict[str, str]:
+    """Clean each name, and number those that then collide. A clean name keeps its spelling."""
+    wanted = {name: cleaned(name) for name in names}
+    taken: set[str] = set()
+    for name in sorted(wanted, key=lambda name: wanted[name] != name):
+        base, number = wanted[name], 1
+        while key(wanted[name]) in taken:
+            number += 1
+            wanted[name] = f"{base}_{number}"
+        taken.add(key(wanted[name]))
+    return wanted
+
+
+def similar_labels(labels: Iterable[str]) -> list[tuple[str, ...]]:
+    """Group labels that differ only in case, spaces or underscores, in the order given."""
+    groups = defaultdict(list)
+    for label in dict.fromkeys(labels):
+        groups[re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", label).casefold())].append(label)
+    return [tuple(group) for group in groups.values() if len(group) > 1]
+
+
+VIDEO_SUFFIXES = frozenset(
+    [".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".flv", ".mts", ".m2ts", ".ts", ".ogv", ".3gp", ".mxf", ".gif", ".h264", ".asf", ".vob"]
+)
+FEATURE_SUFFIXES = frozenset({".npy", ".npz", ".pt", ".pth", ".mat", ".csv", ".tsv"})
+LABEL_SUFFIXES = frozenset(
+    [".txt", ".csv", ".tsv", ".tab", ".xlsx", ".json", ".eaf", ".boris", ".gz", ".srt", ".vtt", ".labels", ".npy"]
+)
+_SUFFIXES = VIDEO_SUFFIXES | FEATURE_SUFFIXES | LABEL_SUFFIXES
+
+
+def bare_name(file: str) -> str:
+    """Return the last part of any system's path, without the suffixes of files that we read."""
+    name = re.split(r"[/\\]", file.strip())[-1]
+    while (dot := name.rfind(".")) > 0 and name[dot:].lower() in _SUFFIXES:
+        name = name[:dot]
+    return unicodedata.normalize("NFC", name)

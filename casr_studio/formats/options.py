@@ -1,0 +1,54 @@
+"""The user's answers to what a label file leaves open."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
+
+from casr_studio.core.errors import InputError
+
+_CHOICES = {
+    "unit": ("frames", "seconds", "milliseconds"),
+    "base": ("0", "1"),
+    "ends": ("exclusive", "inclusive"),
+    "blank_lines": ("skip", "unlabelled"),
+}
+_FASTEST_RATE = 100_000
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each field is named as `AmbiguousError.option` and the command line name it.
+
+    `fps` is the rate of a recording that has no video, and `label_fps` the rate at which the file
+    counts frames. `mapping` names class ids, and per-frame names must be in it.
+    """
+
+    fps: float | None = None
+    unit: str | None = None
+    base: int | None = None
+    label_fps: float | None = None
+    mapping: tuple[str, ...] | None = None
+    ends: str | None = None
+    blank_lines: str | None = None
+    label_column: str | None = None
+
+    def answered(self, option: str, text: str) -> ReadOptions:
+        """Return these options with one more answer, as it was typed or chosen."""
+        value: Any = text.strip()
+        if option in _CHOICES and value not in _CHOICES[option]:
+            raise InputError(f"{option} cannot be {text!r}: use {' or '.join(_CHOICES[option])}.")
+        if option in ("fps", "label_fps"):
+            value = _rate(value)
+        return replace(self, **{option: int(value) if option == "base" else value})
+
+
+def _rate(text: str) -> float:
+    try:
+        rate = float(Fraction(text) if "/" in text else text.replace(",", "."))
+    except (ValueError, ArithmeticError):
+        rate = 0
+    if not 0 < rate <= _FASTEST_RATE:
+        raise InputError(f"{text!r} is not a frame rate. Give one such as 25, 29.97 or 30000/1001.")
+    return rate

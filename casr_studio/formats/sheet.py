@@ -1,0 +1,225 @@
+"""One video's labels as a file gives them, and how they land on a recording's frames."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from casr_studio.core.errors import AmbiguousError, InputError
+from casr_studio.core.segmentation import Ints, Segmentation
+from casr_studio.core.timebase import Timebase
+from casr_studio.core.tracks import Point, Role, Track
+from casr_studio.formats.options import ReadOptions
+
+MOST_FRAMES = 20_000_000
+MOST_TRACKS = 1000
+_MOST_FRAMES_OFF = 16
+
+
+class Event(NamedTuple):
+    """A label over `[start, stop)`, in its sheet's unit. Equal ends mark a point."""
+
+    start: float
+    stop: float
+    label: str
+    track: str = ""
+    note: str = ""
+
+
+class Placed(NamedTuple):
+    """Tracks, and a sentence for each thing that was changed to make them."""
+
+    tracks: tuple[Track, ...]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The events of one video, in seconds or in frames counted from 0.
+
+    `video` is the recording's name, where the file gives one. Only per-frame formats have a
+    `length`. `fps` and `duration_seconds` are what the file says of its video, and serve only
+    where the recording itself cannot.
+    """
+
+    file: str
+    options: ReadOptions
+    events: Sequence[Event] = field(repr=False)
+    in_seconds: bool
+    video: str | None = None
+    length: int | None = None
+    fps: float | None = None
+    duration_seconds: float | None = None
+    notes: tuple[str, ...] = ()
+    role: Role = Role.TRUTH
+
+    def place(self, timebase: Timebase | None) -> Placed:
+        """Make tracks of the sheet's own `length` or, where it has none, of the timebase's."""
+        edges = self.edges()
+        notes = list(self.notes)
+        if self.length is not None:
+            return self._tracks(edges.astype(np.int64), self.length, notes)
+
+        label_fps = None if self.in_seconds else self.options.label_fps
+        if self.in_seconds or label_fps:
+            edges = edges / (label_fps or 1)
+            timebase = self._timed(timebase, edges)
+            end, slack = timebase.duration_seconds, 0.5 / timebase.fps
+            frames = timebase.nearest_frames(edges)
+        else:
+            timebase = timebase or Timebase(self._checked_length(_extent(edges, 1)))
+            end, slack = timebase.frames, 0
+            self._check_frames_fit(edges, timebase)
+            frames = edges.clip(0, end).astype(np.int64)
+
+        outside = (edges[0] > end + slack) | (edges[1] < -slack)
+        outside |= (edges[0] < edges[1]) & ((edges[0] >= end) | (edges[1] <= 0))
+        if len(outside) and outside.all():
+            raise InputError(
+                f"Every label in {self.file} lies outside the recording's {timebase.frames:,} "
+                "frames. Check that the files belong together, and the unit of the times."
+            )
+        cut = ~outside & ((edges[1] > end + slack) | (edges[0] < -slack))
+        short = ~outside & (frames[0] == frames[1]) & (edges[0] < edges[1])
+        for which, what in (
+            (outside, f"outside the recording's {timebase.frames:,} frames, left out"),
+            (cut, "partly outside the recording, cut to fit"),
+            (short, "shorter than a frame, kept as point events"),
+        ):
+            if which.any():
+                first = self.events[int(which.argmax())].label
+                notes.append(
+                    f"{self.file}: {counted(which.sum(), 'label')} {what} ({first!r} first)."
+                )
+        frames[:, outside] = -1
+        return self._tracks(frames, timebase.frames, notes)
+
+    def edges(self) -> NDArray[np.float64]:
+        """Return the starts and the stops, as two rows."""
+        edges = np.array([[e.start for e in self.events], [e.stop for e in self.events]], float)
+        wrong = ~np.isfinite(edges).all(axis=0) | (edges[1] < edges[0])
+        if wrong.any():
+            start, stop, label, *_ = self.events[int(wrong.argmax())]
+            raise InputError(
+                f"{self.file}: {label!r} starts at {start:g} and stops at {stop:g}. Correct it."
+            )
+        return edges
+
+    def _timed(self, timebase: Timebase | None, seconds: NDArray[np.float64]) -> Timebase:
+        if timebase is not None and timebase.times is not None:
+            return timebase
+        fps = self.options.fps or self.fps
+        if fps is None and timebase is None and not self.in_seconds:
+            fps = self.options.label_fps
+        if fps is None:
+            raise AmbiguousError(
+                f"{self.file} gives times, and the recording's frame rate is unknown. "
+                "Add its video, or give the rate.",
+                "fps",
+            )
+        if timebase is not None:
+            return Timebase.uniform(timebase.frames, fps)
+        frames = max(_extent(seconds, fps), (self.duration_seconds or 0) * fps + 0.5)
+        return Timebase.uniform(self._checked_length(frames), fps)
+
+    def _checked_length(self, frames: float) -> int:
+        if not frames <= MOST_FRAMES:
+            raise InputError(
+                f"{self.file} runs to frame {frames:.3g}, past the limit of {MOST_FRAMES:,}. "
+                "Check its last time and its unit."
+            )
+        return max(1, math.floor(frames))
+
+    def _check_frames_fit(self, edges: NDArray[np.float64], timebase: Timebase) -> None:
+        last = edges.max(initial=0)
+        if last > timebase.frames + max(_MOST_FRAMES_OFF, timebase.frames // 50):
+            raise AmbiguousError(
+                f"{self.file} runs to frame {last:,.0f}, but the recording has "
+                f"{timebase.frames:,}. Check that they belong together, or give the rate at "
+                "which the file counts frames.",
+                "label_fps",
+            )
+
+    def _tracks(self, frames: Ints, length: int, notes: list[str]) -> Placed:
+        """Sort events, those at frame -1 aside, into a track per name and level of overlap."""
+        members = defaultdict(list)
+        for index, event in enumerate(self.events):
+            members[event.track].append(index)
+        labels = np.array([event.label for event in self.events], object)
+        texts = np.array([event.note for event in self.events], object)
+        starts, stops = frames
+        taken = set(members)
+        tracks = []
+        for name, indices in (members or {"": []}).items():
+            own = np.array(indices, np.int64)
+            own = own[starts[own] >= 0]
+            own = own[np.argsort(starts[own], kind="stable")]
+            points = tuple(
+                Point(min(int(starts[i]), length - 1), labels[i], texts[i])
+                for i in own[starts[own] == stops[own]]
+            )
+            lanes = _lanes(own[starts[own] < stops[own]], starts, stops)
+            if len(tracks) + len(lanes) > MOST_TRACKS:
+                raise InputError(
+                    f"{self.file} needs more than {MOST_TRACKS:,} tracks for one video. "
+                    "If it covers many videos, name them in a 'video' column."
+                )
+            for level, lane in enumerate(lanes):
+                segments = Segmentation(
+                    length, starts[lane], stops[lane], labels[lane], texts[lane]
+                )
+                title = _spare_name(name, taken) if level else name
+                tracks.append(Track(title, segments, () if level else points, self.role))
+            if len(lanes) > 1:
+                moved = counted(sum(map(len, lanes[1:])), "overlapping segment")
+                place = f" of {name!r}" if name else ""
+                notes.append(
+                    f"{self.file}: {moved}{place} went to {counted(len(lanes) - 1, 'further track')}."
+                )
+        return Placed(tuple(tracks), tuple(notes))
+
+
+def events_of(segmentation: Segmentation, track: str = "") -> list[Event]:
+    return [Event(start, stop, label, track, note) for start, stop, label, note in segmentation]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _extent(edges: NDArray[np.float64], fps: float) -> float:
+    """Return the frames needed to hold every event, a last point included."""
+    with np.errstate(over="ignore"):
+        return float(np.max(edges[1] * fps + 0.5 + (edges[0] == edges[1]), initial=0))
+
+
+def _lanes(order: Ints, starts: Ints, stops: Ints) -> list[Ints]:
+    """Put each segment, in order of start, in the first lane that is free."""
+    if (starts[order][1:] >= stops[order][:-1]).all():
+        return [order]
+    lanes: list[list[int]] = []
+    ends: list[int] = []
+    for index, start, stop in np.stack([order, starts[order], stops[order]], 1).tolist():
+        lane = next((lane for lane, end in enumerate(ends) if end <= start), len(ends))
+        if lane == len(ends):
+            lanes.append([])
+            ends.append(0)
+        lanes[lane].append(index)
+        ends[lane] = stop
+        if lane > MOST_TRACKS:
+            break
+    return [np.array(lane) for lane in lanes]
+
+
+def _spare_name(name: str, taken: set[str]) -> str:
+    level = 2
+    while (spare := f"{name or 'Overlap'} {level}") in taken:
+        level += 1
+    taken.add(spare)
+    return spare

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 from casr_studio.core.segmentation import Ints
@@ -17,7 +18,7 @@ from casr_studio.nets.losses import standard_loss
 
 @dataclass(frozen=True)
 class Size:
-    """How large a network is. The defaults are the authors'."""
+    """How large a network is. The defaults are the authors'; a fixed design ignores them."""
 
     features: int
     classes: int
@@ -52,7 +53,9 @@ class Backbone(nn.Module):
 
     hidden_width: int
     reach: int
-    """Steps on either side that can affect a step's output: the overlap that chunks need."""
+    """The steps of context that a chunk of a long recording needs on either side."""
+    unused_names: tuple[str, ...] = ()
+    """Prefixes of the entries in the authors' checkpoints that never reach the output."""
 
     def __init__(self, size: Size) -> None:
         super().__init__()
@@ -71,8 +74,11 @@ class Backbone(nn.Module):
 
     def loss(self, outputs: Sequence[Output], classes: Sequence[Tensor]) -> Tensor:
         """Return the batch's loss, given one class per step of each piece; -1 is unlabelled."""
-        losses = [standard_loss(o.logits, c) for o, c in zip(outputs, classes, strict=True)]
-        return sum(losses[1:], losses[0]) / len(losses)
+        losses = [self.piece_loss(*piece) for piece in zip(outputs, classes, strict=True)]
+        return torch.stack(losses).mean()
+
+    def piece_loss(self, output: Output, classes: Tensor) -> Tensor:
+        return standard_loss(output.logits, classes)
 
     def evidence(self, output: Output) -> Tensor:
         """Return steps × columns for `decide`, the class probabilities first.

@@ -1,68 +1,93 @@
 """MS-TCN (Abu Farha and Gall, 2019) and MS-TCN++ (Li et al., 2020)."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
 from casr_studio.nets.backbone import Backbone, Output, Size
-from casr_studio.nets.layers import Convs, dilated, keep_masks
+from casr_studio.nets.convolution import Pointwise
+from casr_studio.nets.stacks import DualStack, ResidualStack
 
 
 class Stage(nn.Module):
-    def __init__(self, inputs: int, outputs: int, size: Size) -> None:
+    """A stack of layers between two pointwise convolutions."""
+
+    def __init__(self, inputs: int, outputs: int, size: Size, dual: bool = False) -> None:
         super().__init__()
-        self.entry = Convs(inputs, size.channels)
-        self.dilated = Convs(size.channels, size.channels, 3, size.layers)
-        self.mix = Convs(size.channels, size.channels, 1, size.layers)
-        self.exit = Convs(size.channels, outputs)
+        self.entry = Pointwise(inputs, size.channels)
+        self.stack = (
+            DualStack(size.channels, size.layers + 1)
+            if dual
+            else ResidualStack(size.channels, size.layers)
+        )
+        self.exit = nn.Linear(size.channels, outputs)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        h = self.entry(x)
-        masks = keep_masks(len(self.mix.bias), h, self.training)
-        rows = zip(self.dilated.weight, self.dilated.bias, self.mix.weight, self.mix.bias, masks)
-        for i, (w, b, v, c, mask) in enumerate(rows):
-            h = torch.addcmul(h, mask, torch.addmm(c, dilated(h, w, b, 2**i).relu(), v))
-        return self.exit(h), h
+        """Return the logits and the feature that feeds them."""
+        hidden = self.stack(self.entry(x))
+        return self.exit(hidden), hidden
 
 
-class DualStage(nn.Module):
-    def __init__(self, inputs: int, outputs: int, size: Size) -> None:
-        super().__init__()
-        self.entry = Convs(inputs, size.channels)
-        self.shrinking = Convs(size.channels, size.channels, 3, size.layers + 1)
-        self.growing = Convs(size.channels, size.channels, 3, size.layers + 1)
-        self.fusion = Convs(2 * size.channels, size.channels, 1, size.layers + 1)
-        self.exit = Convs(size.channels, outputs)
+class Refiners(nn.ModuleList):
+    """Stages that each read the activation of the logits before them."""
 
-    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        h = self.entry(x)
-        n = len(self.fusion.bias)
-        masks = keep_masks(n, h, self.training)
-        rows = zip(*self.shrinking.parameters(), *self.growing.parameters(), *self.fusion.parameters(), masks)
-        for i, (w, b, u, a, v, c, mask) in enumerate(rows):
-            both = torch.cat([dilated(h, w, b, 2 ** (n - 1 - i)), dilated(h, u, a, 2**i)], 1)
-            h = torch.addcmul(h, mask, torch.addmm(c, both, v).relu())
-        return self.exit(h), h
+    def __init__(self, width: int, size: Size, activation: Callable[[Tensor], Tensor]) -> None:
+        super().__init__(Stage(width, width, size) for _ in range(size.refinements))
+        self.activation = activation
+        self.reach = size.refinements * (2**size.layers - 1)
+
+    def forward(self, first: Tensor) -> Tensor:
+        """Return the first logits and each refinement, stacked."""
+        logits = [first]
+        for stage in self:
+            logits.append(stage(self.activation(logits[-1]))[0])
+        return torch.stack(logits)
 
 
 class MsTcn(Backbone):
-    first_stage = Stage
+    dual = False
 
     def __init__(self, size: Size) -> None:
         super().__init__(size)
-        self.first = self.first_stage(size.features, size.classes, size)
-        self.refiners = nn.ModuleList(
-            Stage(size.classes, size.classes, size) for _ in range(size.refinements)
-        )
+        self.first = Stage(size.features, size.classes, size, self.dual)
+        self.refiners = Refiners(size.classes, size, partial(torch.softmax, dim=1))
         self.hidden_width = size.channels
-        self.reach = 2**size.layers * (size.refinements + 4)
+        self.reach = self.first.stack.reach + self.refiners.reach
 
     def run(self, features: Tensor) -> Output:
         first, hidden = self.first(features)
-        logits = [first]
-        for stage in self.refiners:
-            logits.append(stage(logits[-1].softmax(-1))[0])
-        return Output(torch.stack(logits), hidden)
+        return Output(self.refiners(first), hidden)
+
+    def authors_names(self) -> dict[str, str]:
+        return stage_names("first", "stage1") | refiner_names("refiners", "stages")
 
 
 class MsTcn2(MsTcn):
-    first_stage = DualStage
+    dual = True
+
+    def authors_names(self) -> dict[str, str]:
+        return refiner_names("refiners", "Rs") | {
+            "first.entry": "PG.conv_1x1_in",
+            "first.stack.shrinking": "PG.conv_dilated_1.{}",
+            "first.stack.growing": "PG.conv_dilated_2.{}",
+            "first.stack.fusion": "PG.conv_fusion.{}",
+            "first.exit": "PG.conv_out",
+        }
+
+
+def stage_names(ours: str, theirs: str, pointwise: str = "conv_1x1") -> dict[str, str]:
+    return {
+        f"{ours}.entry": f"{theirs}.{pointwise}",
+        f"{ours}.stack.dilated": f"{theirs}.layers.{{}}.conv_dilated",
+        f"{ours}.stack.mix": f"{theirs}.layers.{{}}.{pointwise}",
+        f"{ours}.exit": f"{theirs}.conv_out",
+    }
+
+
+def refiner_names(ours: str, theirs: str, pointwise: str = "conv_1x1") -> dict[str, str]:
+    names: dict[str, str] = {}
+    for stage in range(Size.refinements):
+        names |= stage_names(f"{ours}.{stage}", f"{theirs}.{stage}", pointwise)
+    return names

@@ -105,7 +105,11 @@ def _branch(
 ) -> tuple[Tensor, list[Tensor]]:
     """Return what the layer adds to `h`, and what its gradient needs."""
     u = convolve(h, w.dilated, w.dilated_bias, window).relu_()
-    normal, mean, scale = torch.native_batch_norm(u, None, None, None, None, True, 0, EPSILON)
+    # Torch's batch norm sums naively in this layout, which costs CETNet a digit.
+    mean = u.mean(0)
+    normal = u - mean
+    scale = (normal * normal).mean(0).add_(EPSILON).rsqrt_()
+    normal.mul_(scale)
     attended = convolve(normal if memory is None else memory, w.value, w.value_bias)
     kept: list[Tensor] = []
     if window > 1:

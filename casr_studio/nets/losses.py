@@ -38,7 +38,14 @@ def circle_loss(hidden: Tensor, classes: Tensor) -> Tensor:
     unit = F.normalize(hidden, dim=1)
     rows = max(16, PAIRS_AT_ONCE[hidden.is_cpu] // len(unit))
     blocks = [
-        checkpoint(_circle_block, unit[start:], classes[start:], rows, use_reentrant=False, preserve_rng_state=False)
+        checkpoint(
+            _circle_block,
+            unit[start:],
+            classes[start:],
+            rows,
+            use_reentrant=False,
+            preserve_rng_state=False,
+        )
         for start in range(0, len(unit), rows)
     ]
     return F.softplus(torch.stack(blocks).logsumexp(0).sum())
@@ -50,4 +57,9 @@ def _circle_block(unit, classes, rows):
     pairs = ((classes[:rows, None] >= 0) & (classes >= 0)).triu(1)
     a = 128 * (s.detach() + 0.25).clamp(min=0) * (s - 0.25)
     b = -128 * (1.25 - s.detach()) * (s - 0.75)
-    return torch.stack([a.where(pairs & ~same, -1e4).logsumexp((0, 1)), b.where(pairs & same, -1e4).logsumexp((0, 1))])
+    return torch.stack(
+        [
+            a.where(pairs & ~same, -1e4).logsumexp((0, 1)),
+            b.where(pairs & same, -1e4).logsumexp((0, 1)),
+        ]
+    )

@@ -1,0 +1,111 @@
+"""Everything that a run learns, and its file."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError
+from torch import Tensor, nn
+
+from casr_studio.core.errors import InputError
+from casr_studio.core.files import replacing
+from casr_studio.learning.runs import RESUME, WEIGHTS, Run, write_run
+from casr_studio.nets.backbone import Size
+from casr_studio.nets.casr import CasrHead
+from casr_studio.nets.registry import build
+
+_FARTHEST = 10.0
+"""Standard deviations. A feature that barely moved in training must not swamp the rest later."""
+
+
+class Network(nn.Module):
+    """A backbone, its CASR head and the scaling of its input, fresh from the run's seed."""
+
+    mean: Tensor
+    gain: Tensor
+
+    def __init__(self, run: Run) -> None:
+        super().__init__()
+        layout, recipe = run.plan.layout, run.recipe
+        shape = layout.model_dump(include={"channels", "layers", "refinements", "padded_length"})
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(recipe.seed)
+            self.backbone = build(
+                recipe.backbone, Size(run.feature_width, len(run.labels), **shape)
+            )
+            self.head = CasrHead(
+                self.backbone.hidden_width,
+                batch_size=recipe.batch_size,
+                sub_batch_size=recipe.sub_batch_size,
+                whitening=recipe.whitening,
+                normalise_loss=recipe.normalise_loss,
+            )
+        self.standardises = layout.standardise
+        self.register_buffer("mean", torch.zeros(run.feature_width))
+        self.register_buffer("gain", torch.ones(run.feature_width))
+
+    def standardised(self, features: Tensor) -> Tensor:
+        if not self.standardises:
+            return features
+        return (features - self.mean).mul_(self.gain).clamp_(-_FARTHEST, _FARTHEST)
+
+    def set_statistics(self, mean: Tensor, deviation: Tensor) -> None:
+        """Scale each feature to unit variance, and ignore those that vary only by rounding."""
+        self.mean.copy_(mean.float())
+        varies = deviation > 1e-6 * mean.abs() + 1e-30
+        self.gain.copy_(torch.where(varies, 1 / deviation, 0).float())
+
+    def inherit(self, parent: "Network") -> None:
+        """Copy a network's weights. Classes that it lacks come last, and keep fresh weights."""
+        own = self.state_dict()
+        for name, tensor in parent.state_dict().items():
+            own[name][tuple(slice(size) for size in tensor.shape)] = tensor
+
+
+def load_network(run: Run) -> Network:
+    if not run.finished:
+        raise InputError(
+            f"{run.folder} has not finished training. Train again with the same data and "
+            "settings to resume it."
+        )
+    path = run.folder / WEIGHTS
+    try:
+        network = Network(run)
+        network.load_state_dict(read_tensors(path))
+    except RuntimeError as error:
+        raise InputError(f"{path} does not fit its run. Restore it, or train again.") from error
+    return network
+
+
+def finish_run(run: Run, network: Network) -> Run:
+    """Store the weights before the record says that they are there."""
+    write_tensors(run.folder / WEIGHTS, network.state_dict())
+    finished = run.model_copy(update={"finished": True})
+    write_run(finished)
+    (run.folder / RESUME).unlink(missing_ok=True)
+    return finished
+
+
+def read_tensors(path: Path) -> dict[str, Tensor]:
+    try:
+        return safetensors.torch.load(path.read_bytes())
+    except (SafetensorError, FileNotFoundError) as error:
+        raise InputError(f"{path} is missing or damaged. Restore it, or train again.") from error
+
+
+def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
+    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    with replacing(path) as draft:
+        draft.write_bytes(safetensors.torch.save(plain))
+
+
+@contextmanager
+def flushing_denormals() -> Iterator[None]:
+    """Treat tiny floats as zero, since a CPU is many times slower on them."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)

@@ -1,0 +1,136 @@
+"""The settings that a recipe comes to on given data. Imports no torch."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from casr_studio.learning.examples import Example
+from casr_studio.learning.recipes import Recipe
+from casr_studio.nets.catalogue import find_entry, paper_settings
+
+STEPS_PER_SEGMENT = 8
+STEPS_PER_SHORT_ACTION = 3
+LONGEST_PIECE = 640
+LONGEST_PAPER_PIECE = 12_000
+"""Above the longest recording of the authors' datasets, so that those are trained on whole."""
+
+
+class Layout(BaseModel):
+    """A network's size and how it reads features. Fine-tuning keeps it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    pooling: Literal["mean", "max", "first"]
+    window: float
+    """Feature steps that are pooled into one step of the network."""
+    test_windows: tuple[float, ...]
+    standardise: bool = False
+    channels: int = 64
+    layers: int = 10
+    refinements: int = 3
+    padded_length: int = 0
+
+
+class Plan(BaseModel):
+    """Everything that the training loop needs to know."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    layout: Layout
+    epochs: int
+    learning_rate: float
+    casr_weight: float
+    longest_piece: int
+    """In the network's steps. Longer recordings are split."""
+    pieces_per_step: int
+    one_cycle: bool = False
+    plateau_patience: int | None = None
+    weight_decay: float = 0.0
+    vary_window: bool = False
+    channel_dropout: float = 0.0
+    distortion: float = 0.0
+    """The strength of mixing and noise, from 0 to 1."""
+
+
+def make_plan(recipe: Recipe, examples: Sequence[Example], inherited: Layout | None = None) -> Plan:
+    """Settle a recipe. With an `inherited` layout the run is a fine-tuning, and so shorter."""
+    if recipe.name == "paper":
+        plan = paper_plan(recipe)
+        if inherited:
+            plan = plan.model_copy(update={"layout": inherited, "epochs": plan.epochs // 10})
+    else:
+        plan = _default_plan(recipe, examples, inherited)
+    chosen = recipe.model_dump(
+        include={"epochs", "learning_rate", "casr_weight"}, exclude_none=True
+    )
+    return plan.model_copy(update=chosen)
+
+
+def paper_plan(recipe: Recipe) -> Plan:
+    settings = paper_settings(recipe.backbone, recipe.preset)
+    pools = settings.window > 1
+    return Plan(
+        layout=Layout(
+            pooling="max" if pools else "first",
+            window=settings.window if pools else settings.stride,
+            test_windows=settings.test_windows if pools else (settings.stride,),
+            padded_length=settings.padded_length,
+        ),
+        epochs=settings.epochs,
+        learning_rate=settings.learning_rate,
+        casr_weight=1.0,
+        longest_piece=settings.padded_length or LONGEST_PAPER_PIECE,
+        pieces_per_step=settings.pieces_per_step,
+        plateau_patience=settings.plateau_patience,
+        weight_decay=settings.weight_decay,
+        vary_window=settings.vary_window,
+        channel_dropout=settings.channel_dropout,
+    )
+
+
+def piece_spans(example: Example, longest: float) -> list[tuple[int, int]]:
+    """Split a recording evenly into spans of at most `longest` steps; keep those with labels."""
+    labels = example.labels
+    edges = np.linspace(0, labels.length, math.ceil(labels.length / longest) + 1).astype(np.int64)
+    begun = np.searchsorted(labels.starts, edges[1:])
+    ended = np.searchsorted(labels.stops, edges[:-1], side="right")
+    return [(int(edges[i]), int(edges[i + 1])) for i in np.flatnonzero(begun > ended)]
+
+
+def _default_plan(recipe: Recipe, examples: Sequence[Example], inherited: Layout | None) -> Plan:
+    layout = inherited or _default_layout(examples)
+    pieces = sum(len(piece_spans(e, LONGEST_PIECE * layout.window)) for e in examples)
+    epochs = max(15.0, 160 / math.sqrt(pieces))
+    return Plan(
+        layout=layout,
+        epochs=math.ceil(epochs / 3 if inherited else epochs),
+        learning_rate=1.5e-3 if inherited else 3e-3,
+        casr_weight=0.08,
+        longest_piece=LONGEST_PIECE,
+        pieces_per_step=find_entry(recipe.backbone).least_pieces,
+        one_cycle=True,
+        channel_dropout=0.1,
+        distortion=1.0,
+    )
+
+
+def _default_layout(examples: Sequence[Example]) -> Layout:
+    lengths = defaultdict(list)
+    for example in examples:
+        for start, stop, label, _ in example.labels.merged():
+            lengths[label].append(stop - start)
+    median = float(np.median(np.concatenate(list(lengths.values()))))
+    shortest = min(float(np.median(of_label)) for of_label in lengths.values())
+    window = max(1.0, min(median / STEPS_PER_SEGMENT, shortest / STEPS_PER_SHORT_ACTION))
+    return Layout(
+        pooling="mean",
+        window=window,
+        test_windows=tuple(dict.fromkeys(max(1.0, window * by) for by in (1, 0.8, 1.25))),
+        standardise=True,
+        layers=7,
+        refinements=1,
+    )

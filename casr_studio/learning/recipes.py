@@ -1,0 +1,68 @@
+"""What the user asks of a training run. Imports no torch."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from casr_studio.core.errors import InputError, did_you_mean
+from casr_studio.nets import catalogue
+
+BACKBONES = tuple(catalogue.CATALOGUE)
+PRESETS = catalogue.PRESETS
+
+
+class Recipe(BaseModel):
+    """A field left as None follows from the data, or from the authors under the paper's recipe."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    name: Literal["default", "paper"] = Field(
+        "default", description="'default' adapts to the data; 'paper' is the authors' recipe."
+    )
+    backbone: str = Field("mstcn2", description=f"The network: {', '.join(BACKBONES)}.")
+    preset: str | None = Field(
+        None, description=f"The authors' settings for one dataset: {', '.join(PRESETS)}."
+    )
+    casr: bool = Field(True, description="Add the CASR loss.")
+    seed: int = Field(0, ge=0, lt=2**32, description="Seeds the weights, order and augmentation.")
+    epochs: int | None = Field(None, ge=1, description="Passes over the training recordings.")
+    learning_rate: float | None = Field(None, gt=0, le=1, description="Adam's highest rate.")
+    casr_weight: float | None = Field(
+        None, ge=0, description="Weight of the CASR loss; 1 is the paper's Eq. 6."
+    )
+    whitening: bool = Field(True, description="Whiten the hidden features for the CASR loss.")
+    normalise_loss: bool = Field(True, description="Divide the CASR loss by the number of steps.")
+    batch_size: int = Field(512, ge=2, le=8192, description="Steps in one CASR adjacency matrix.")
+    sub_batch_size: int = Field(128, ge=2, le=8192, description="Steps that are whitened together.")
+
+
+def make_recipe(
+    name: str = "default", backbone: str = "mstcn2", preset: str | None = None, **overrides: Any
+) -> Recipe:
+    """Check the choices and return their recipe. An override of None is left out."""
+    settings = catalogue.paper_settings(backbone, preset)
+    if preset is not None and name != "paper":
+        raise InputError(
+            f"The preset {preset!r} belongs to the paper's recipe. Choose that, or drop the preset."
+        )
+    fields = {"seed": settings.seed} if name == "paper" else {}
+    fields |= {field: value for field, value in overrides.items() if value is not None}
+    try:
+        return Recipe.model_validate(
+            fields | {"name": name, "backbone": backbone, "preset": preset}
+        )
+    except ValidationError as error:
+        problem = error.errors()[0]
+        field = str(problem["loc"][0])
+        if field not in Recipe.model_fields:
+            hint = did_you_mean(field, Recipe.model_fields)
+            raise InputError(f"A recipe has no setting {field!r}.{hint}") from None
+        raise InputError(
+            f"The recipe's {field} cannot be {problem['input']!r}. {problem['msg']}."
+        ) from None
+
+
+def refining_recipe(parent: Recipe, **overrides: Any) -> Recipe:
+    """Return a run's recipe for fine-tuning it, whose length and rate are chosen anew."""
+    kept = parent.model_dump(exclude={"epochs", "learning_rate"})
+    return make_recipe(**kept | {k: v for k, v in overrides.items() if v is not None})

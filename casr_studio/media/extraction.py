@@ -1,0 +1,288 @@
+"""Features from video: sampled by real time, in parallel, cached and resumable."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from threading import Event
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from casr_studio.core.errors import CasrError, InputError
+from casr_studio.core.files import replacing
+from casr_studio.core.progress import SILENT, Monitor, Part, Progress
+from casr_studio.core.segmentation import Ints
+from casr_studio.media.cache import cache_path, trim
+
+if TYPE_CHECKING:
+    from casr_studio.media.video import Video
+
+Floats = NDArray[np.float32]
+Embed = Callable[[NDArray[np.uint8]], Floats]
+"""Turns pictures × `EMBEDDED_SIZE` × `EMBEDDED_SIZE` × RGB into pictures × width."""
+
+DEFAULT_MODEL = "facebook/dinov2-small"
+MODEL_FILES = ("config.json", "model.safetensors", "preprocessor_config.json")
+EMBEDDED_SIZE = 224
+STEPS_PER_SECOND = 10.0
+
+# Raise a version whenever its features change, so that older runs refuse the new ones.
+_MOTION = "motion-1"
+_MODEL = "model-1:"
+_STEPS_PER_EMBEDDING = 5
+_MOST_HOURS = 100
+_CACHE_BYTES = 4 * 2**30
+_SHORTEST_PART_STEPS = 40
+_LONGEST_PART_STEPS = 600
+# More threads than this would queue for the interpreter, so further cores go to their decoders.
+_MOST_WORKERS = 8
+
+
+@dataclass(frozen=True)
+class Extractor:
+    """Which features to make: `motion`, an image `model` (a hub name or a folder), or both."""
+
+    motion: bool = True
+    model: str = ""
+
+    def __post_init__(self) -> None:
+        if not self.motion and not self.model:
+            raise InputError("Features need motion, an image model, or both.")
+        if self.model and Path(self.model).is_dir():
+            object.__setattr__(self, "model", str(Path(self.model).resolve()))
+
+    @property
+    def origin(self) -> str:
+        """The text by which a run knows the features that fed it."""
+        return "+".join([_MOTION] * self.motion + [_MODEL + self.model] * bool(self.model))
+
+    @classmethod
+    def from_origin(cls, origin: str) -> Extractor:
+        start, _, model = origin.partition(_MODEL)
+        if origin != _MOTION and not (model and start in ("", f"{_MOTION}+")):
+            source = f"by {origin!r}, which this version lacks" if origin else "by another program"
+            raise InputError(
+                f"The model's features were made {source}, so they cannot be taken from a video. "
+                "Give feature files made the same way, or train on videos."
+            )
+        return cls(bool(start), model)
+
+    @property
+    def model_folder(self) -> Path | None:
+        """Where the image model lies on this computer, if it does."""
+        if Path(self.model).is_absolute():
+            return Path(self.model)
+        with suppress(ImportError, ValueError):
+            from huggingface_hub import try_to_load_from_cache
+
+            files = [try_to_load_from_cache(self.model, name) for name in MODEL_FILES]
+            if all(isinstance(file, str) for file in files):
+                return Path(str(files[0])).parent
+        return None
+
+    @property
+    def needs_download(self) -> bool:
+        return bool(self.model) and self.model_folder is None
+
+
+class Extracted(NamedTuple):
+    """Steps × width. Images without times give one step each, and no rate."""
+
+    features: Floats
+    steps_per_second: float | None
+
+
+def extract(
+    video_path: Path, extractor: Extractor, monitor: Monitor = SILENT, embed: Embed | None = None
+) -> Extracted:
+    """Describe each tenth of a second. An extractor with an image model needs `embed`."""
+    from casr_studio.media.video import open_video
+
+    with open_video(video_path, Part(monitor, 0, 0)) as video:
+        pairs = _frame_pairs(video)
+        rate = None if video.timebase.times is None else STEPS_PER_SECOND
+    columns = []
+    motion_share = 1 if not extractor.model else 0.05 * extractor.motion
+    if extractor.motion:
+        job = _Job(video_path, _MOTION, pairs, _describe_motion, _MOST_WORKERS)
+        columns.append(job.run(video.keyframes, Part(monitor, 0, motion_share)))
+    if extractor.model:
+        if embed is None:
+            raise TypeError("An extractor with an image model needs `embed`.")
+        steps = np.arange(len(pairs))
+        sampled = np.union1d(steps[::_STEPS_PER_EMBEDDING], steps[-1:])
+        variant = _MODEL + cache_path("", extractor.model_folder or Path(), "").name
+        job = _Job(video_path, variant, pairs[sampled, :1], _describer_with(embed), 1)
+        rows = job.run(video.keyframes, Part(monitor, motion_share, 1))
+        columns.append(_interpolated(rows, np.interp(steps, sampled, np.arange(len(sampled)))))
+    return Extracted(columns[0] if len(columns) == 1 else np.hstack(columns), rate)
+
+
+def _frame_pairs(video: Video) -> Ints:
+    """Return steps × 2: the frames at which each step starts and ends, never the same one."""
+    timebase, last = video.timebase, len(video) - 1
+    if timebase.times is None:
+        edges = np.arange(len(video) + 1)
+    elif timebase.duration_seconds > _MOST_HOURS * 3600:
+        raise InputError(f"{video.path} lasts over {_MOST_HOURS} hours. Cut it into parts.")
+    else:
+        steps = max(1, round(timebase.duration_seconds * STEPS_PER_SECOND))
+        edges = timebase.nearest_frames(np.arange(steps + 1) / STEPS_PER_SECOND)
+    starts = np.minimum(edges[:-1], max(last - 1, 0))
+    return np.stack([starts, np.minimum(np.maximum(edges[1:], starts + 1), last)], 1)
+
+
+def _interpolated(rows: Floats, places: NDArray[np.float64]) -> Floats:
+    below = places.astype(np.int64)
+    result = rows[np.minimum(below + 1, len(rows) - 1)]
+    weight = (places - below).astype(np.float32)[:, None]
+    result *= weight
+    result += (1 - weight) * rows[below]
+    return result
+
+
+def _pictures(
+    video: Video, samples: Ints, size: tuple[int, int], batch: int
+) -> Iterator[tuple[Ints, dict[int, NDArray[np.uint8]]]]:
+    """Yield batches of samples with their frames' pictures, decoding each frame once."""
+    needed = np.unique(samples).tolist()
+    decoded = zip(needed, video.frames(needed), strict=True)
+    pictures: dict[int, NDArray[np.uint8]] = {}
+    for start in range(0, len(samples), batch):
+        some = samples[start : start + batch]
+        pictures = {index: picture for index, picture in pictures.items() if index >= some[0, 0]}
+        while some[-1, -1] not in pictures:
+            index, frame = next(decoded)
+            pictures[index] = video.pixels(frame, size)
+        yield some, pictures
+
+
+def _describe_motion(video: Video, pairs: Ints) -> Iterator[Floats]:
+    from casr_studio.media import motion
+
+    for some, pictures in _pictures(video, pairs, motion.PICTURE_SIZE, 20):
+        times = video.timebase.times
+        seconds = np.diff(some / STEPS_PER_SECOND if times is None else times[some])[:, 0]
+        before, after = ([pictures[index] for index in side] for side in some.T.tolist())
+        yield motion.describe(before, after, np.maximum(seconds, 1e-3).astype(np.float32))
+
+
+def _describer_with(embed: Embed) -> Callable[[Video, Ints], Iterator[Floats]]:
+    def describe(video: Video, frames: Ints) -> Iterator[Floats]:
+        for some, pictures in _pictures(video, frames, (EMBEDDED_SIZE, EMBEDDED_SIZE), 8):
+            yield embed(np.stack([pictures[index] for index in some[:, 0].tolist()]))
+
+    return describe
+
+
+@dataclass(frozen=True)
+class _Job:
+    """One row of features per row of frames in `samples`, made in parts that are each cached."""
+
+    path: Path
+    variant: str
+    samples: Ints
+    describe: Callable[[Video, Ints], Iterator[Floats]]
+    most_workers: int
+
+    def run(self, keyframes: Ints, monitor: Monitor) -> Floats:
+        whole = cache_path("extractions", self.path, self.variant, ".npy")
+        if (features := _load(whole)) is not None:
+            return features
+        files = {
+            span: whole.with_stem("{}-{}-{}".format(whole.stem, *span))
+            for span in self._spans(keyframes)
+        }
+        parts = {span: rows for span, file in files.items() if (rows := _load(file)) is not None}
+        self._fill(parts, files, monitor)
+        features = np.concatenate([parts.pop(span) for span in files])
+        with suppress(CasrError, OSError):  # A full or read-only cache only costs time.
+            _save(whole, features)
+            for file in files.values():
+                file.unlink(missing_ok=True)
+            trim(whole.parent, _CACHE_BYTES, whole)
+        return features
+
+    def _spans(self, keyframes: Ints) -> list[tuple[int, int]]:
+        """Cut just after keyframes, so that hardly a frame is decoded twice."""
+        total = len(self.samples)
+        length = min(max(total // 32, _SHORTEST_PART_STEPS), _LONGEST_PART_STEPS)
+        edges = [0]
+        for step in np.searchsorted(self.samples[:, 0], keyframes).tolist():
+            if edges[-1] + length <= step < total:
+                edges.append(step)
+        return list(pairwise([*edges, total]))
+
+    def _fill(
+        self,
+        parts: dict[tuple[int, int], Floats],
+        files: dict[tuple[int, int], Path],
+        monitor: Monitor,
+    ) -> None:
+        from casr_studio.media.video import open_video
+
+        waiting: SimpleQueue[tuple[int, int]] = SimpleQueue()
+        for span in files:
+            if span not in parts:
+                waiting.put(span)
+        done = {span: len(rows) for span, rows in parts.items()} | dict.fromkeys(
+            files.keys() - parts, 0
+        )
+        cores = usable_cores()
+        workers = max(1, min(cores, self.most_workers, waiting.qsize()))
+        stopping = Event()
+
+        def work() -> None:
+            with (
+                open_video(self.path, threads=math.ceil(cores / workers)) as video,
+                suppress(Empty),
+            ):
+                while not stopping.is_set():
+                    span, batches = waiting.get_nowait(), []
+                    for batch in self.describe(video, self.samples[slice(*span)]):
+                        if stopping.is_set():
+                            return
+                        batches.append(batch)
+                        done[span] += len(batch)
+                    parts[span] = np.concatenate(batches)
+                    with suppress(CasrError):
+                        _save(files[span], parts[span])
+
+        with ThreadPoolExecutor(workers, "extraction") as pool:
+            try:
+                running = {pool.submit(work) for _ in range(workers)}
+                while running:
+                    finished, running = wait(running, 0.05, FIRST_EXCEPTION)
+                    for future in finished:
+                        future.result()
+                    monitor.report(Progress("Extracting", sum(done.values()), len(self.samples)))
+            finally:
+                stopping.set()
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _load(path: Path) -> Floats | None:
+    with suppress(OSError, ValueError, EOFError):
+        rows: Floats = np.load(path)
+        path.touch()
+        return rows
+    return None
+
+
+def _save(path: Path, rows: Floats) -> None:
+    with replacing(path) as draft:
+        np.save(draft, rows)

@@ -1,6 +1,8 @@
 """Names for what is derived from a video, and a limit on the room that it takes."""
 
 import hashlib
+import os
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,14 +18,19 @@ def cache_path(kind: str, video: Path, variant: str, suffix: str = "") -> Path:
     return cache_folder() / kind / (digest.hexdigest()[:32] + suffix)
 
 
+def mark_used(file: Path) -> None:
+    with suppress(OSError):
+        os.utime(file, ns=(time.time_ns(), file.stat().st_mtime_ns))
+
+
 def trim(folder: Path, limit_bytes: int, keep: Path) -> None:
-    """Delete the files least recently written or touched, until the rest fit the limit."""
+    """Delete the files least recently used, until the rest fit the limit."""
     found = []
     for file in folder.iterdir():
         with suppress(OSError):  # Another window may be trimming too.
             found.append((file.stat(), file))
     total = sum(status.st_size for status, _ in found)
-    for status, file in sorted(found, key=lambda pair: pair[0].st_mtime_ns):
+    for status, file in sorted(found, key=lambda pair: max(pair[0].st_atime, pair[0].st_mtime)):
         if total > limit_bytes and file != keep:
             with suppress(OSError):  # Windows keeps files that are in use.
                 file.unlink()

@@ -28,23 +28,24 @@ class Encoder:
         stream.width, stream.height = size
         stream.pix_fmt, stream.thread_type = "yuv420p", "FRAME"
         stream.time_base = stream.codec_context.time_base = _TICK
-        stream.codec_context.colorspace = Colorspace.ITU709
         stream.codec_context.color_range = ColorRange.MPEG
         self._period = round(1 / (rate * _TICK))
         self._scaler = VideoReformatter()
         self._latest = -1
 
     def write(self, frame: av.VideoFrame, seconds: float) -> None:
-        """Add an upright frame of any size and pixel format."""
+        """Add a frame of any size and pixel format."""
         frame = self._scaler.reformat(
             frame,
             self._stream.width,
             self._stream.height,
             "yuv420p",
-            dst_colorspace=Colorspace.ITU709,
+            dst_colorspace=Colorspace.ITU709 if frame.format.is_rgb else None,
             dst_color_range=ColorRange.MPEG,
             threads=1,
         )
+        if self._latest < 0:
+            self._stream.codec_context.colorspace = frame.colorspace
         self._latest = max(round(seconds / _TICK), self._latest + 1)
         frame.pts, frame.time_base = self._latest, _TICK
         frame.pict_type = av.video.frame.PictureType.NONE

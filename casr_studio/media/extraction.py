@@ -21,7 +21,7 @@ from casr_studio.core.errors import CasrError, InputError
 from casr_studio.core.files import replacing
 from casr_studio.core.progress import SILENT, Monitor, Part, Progress
 from casr_studio.core.segmentation import Ints
-from casr_studio.media.cache import cache_path, trim
+from casr_studio.media.cache import cache_path, mark_used, trim
 
 if TYPE_CHECKING:
     from casr_studio.media.video import Video
@@ -278,7 +278,7 @@ def usable_cores() -> int:
 def _load(path: Path) -> Floats | None:
     with suppress(OSError, ValueError, EOFError):
         rows: Floats = np.load(path)
-        path.touch()
+        mark_used(path)
         return rows
     return None
 

@@ -33,6 +33,7 @@ from casr_studio.media.containers import (
 from casr_studio.media.index import MISSING, read_index
 
 Pixels = NDArray[np.uint8]
+Numbered = tuple[int, av.VideoFrame]
 
 _IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
 _KEYFRAMES_TRIED = 3
@@ -62,6 +63,7 @@ class Video(ABC):
         self.timebase = timebase
         self.keyframes = keyframes
         self.start_seconds = 0.0
+        self.has_sound = False
         self._sideways = abs(matrix[0, 1]) > abs(matrix[0, 0])
         self._flips = [-1 if total < 0 else 1 for total in matrix.sum(axis=0)]
         self.width, self.height = size[::-1] if self._sideways else size
@@ -92,11 +94,16 @@ class Video(ABC):
         self._scalers.clear()
 
     @abstractmethod
-    def decode(self, index: int, wanted: Container[int] | None = None) -> av.VideoFrame | None:
-        """Return a frame as stored, for `pixels`, or None if it is damaged.
+    def approach(self, index: int, wanted: Container[int] = ()) -> Iterator[Numbered]:
+        """Yield the frames decoded on the way to one, then that frame unless it is damaged.
 
-        `wanted` holds the frames that will be asked for next, so that others can be skipped.
+        `wanted` holds the other frames that are of use, so that the rest can be skipped.
         """
+
+    def decode(self, index: int, wanted: Container[int] | None = None) -> av.VideoFrame | None:
+        """Return a frame as stored, for `pixels`, or None if it is damaged."""
+        passed = self.approach(index, range(index, len(self)) if wanted is None else wanted)
+        return next((frame for number, frame in passed if number == index), None)
 
     def frames(self, indices: Iterable[int]) -> Iterator[av.VideoFrame]:
         """Decode rising frames. As in any player, the last good one stands for a damaged one."""
@@ -131,6 +138,11 @@ class Video(ABC):
         """Return the keyframe at or before a frame."""
         return int(self.keyframes[np.searchsorted(self.keyframes, index, side="right") - 1])
 
+    @property
+    def longest_seek_frames(self) -> int:
+        """The most frames that must be decoded to reach one."""
+        return int(np.diff(self.keyframes, append=len(self)).max())
+
     def size_within(self, width: int, height: int) -> tuple[int, int]:
         """Return the largest even size that fits a box in proportion, without enlarging."""
         scale = min(width / self.width, height / self.height, 1)
@@ -152,14 +164,16 @@ class _VideoFile(Video):
         keyframes = np.unique(index.key_frames[index.key_frames < timebase.frames])
         super().__init__(path, timebase, size, keyframes, index.matrix)
         self.start_seconds = float(index.times[0])
+        self.has_sound = bool(self._container.streams.audio)
         self._by_stamp = np.argsort(index.stamps)
         self._sorted_stamps = index.stamps[self._by_stamp]
         self._by_bytes = self._container.format.name in BYTE_STREAMS
         self._known_by_place = index.counted or self._by_bytes
         marks = index.keys[["position", "size"] if self._known_by_place else "pts"].tolist()
         self._key_of = {mark: key for key, mark in enumerate(marks)}
-        self._run: Generator[tuple[int, av.VideoFrame]] | None = None
-        self._latest: tuple[int, av.VideoFrame | None] = (-1, None)
+        self._run: Generator[Numbered] | None = None
+        self._latest: av.VideoFrame | None = None
+        self._at = self._target = -1
         self._wanted: Container[int] = ()
         self._damaged: set[int] = set()
 
@@ -181,30 +195,29 @@ class _VideoFile(Video):
     def _stop(self) -> None:
         if self._run is not None:
             self._run.close()
-        self._run, self._latest = None, (-1, None)
+        self._run = self._latest = None
 
-    def decode(self, index: int, wanted: Container[int] | None = None) -> av.VideoFrame | None:
+    def approach(self, index: int, wanted: Container[int] = ()) -> Iterator[Numbered]:
         if index in self._damaged:
-            return None
-        self._wanted = range(index, len(self)) if wanted is None else wanted
-        at = self._latest[0]
-        if self._run and self.keyframe_before(index) - 2 <= at <= index and self._reach(index):
-            return self._latest[1]
-        self._wanted = self._wanted if index in self._wanted else range(index, len(self))
-        # Some keyframes only begin a gradual refresh, and give no picture for a while.
+            return
+        self._target, self._wanted = index, wanted
         nearest = int(np.searchsorted(self._index.key_frames, index, side="right")) - 1
-        for key in range(nearest, -1, -1)[:_KEYFRAMES_TRIED]:
-            self._stop()
-            self._run = self._decode_from(key)
-            if self._reach(index):
-                return self._latest[1]
+        # Some keyframes only begin a gradual refresh, and give no picture for a while.
+        starts: list[int | None] = [*range(nearest, -1, -1)[:_KEYFRAMES_TRIED]]
+        if self._run and self.keyframe_before(index) - 2 <= self._at <= index:
+            starts.insert(0, None)
+        for key in starts:
+            if key is not None:
+                self._stop()
+                self._run, self._at = self._decode_from(key), self._index.key_frames[key] - 1
+            while self._run and self._at < index:
+                self._at, self._latest = next(self._run, (len(self), None))
+                if self._latest is not None and self._at < index:
+                    yield self._at, self._latest
+            if self._latest is not None and self._at == index:
+                yield index, self._latest
+                return
         self._damaged.add(index)
-        return None
-
-    def _reach(self, index: int) -> bool:
-        while self._run and self._latest[0] < index:
-            self._latest = next(self._run, (len(self), None))
-        return self._latest[0] == index
 
     def _frame_with(self, stamp: int | None) -> int:
         if stamp is None:
@@ -212,7 +225,7 @@ class _VideoFile(Video):
         place = min(int(self._sorted_stamps.searchsorted(stamp)), len(self) - 1)
         return int(self._by_stamp[place]) if self._sorted_stamps[place] == stamp else -1
 
-    def _decode_from(self, key: int) -> Generator[tuple[int, av.VideoFrame]]:
+    def _decode_from(self, key: int) -> Generator[Numbered]:
         try:
             source = self._packets_from(key)
             codec = self._stream.codec_context
@@ -222,7 +235,8 @@ class _VideoFile(Video):
                     packet.pts = number
                 # Only in H.264 is a frame marked as no reference sure to be none.
                 if codec.name == "h264" and not self._index.counted:
-                    needed = self._frame_with(number) in self._wanted
+                    index = self._frame_with(number)
+                    needed = index == self._target or index in self._wanted
                     codec.skip_frame = "DEFAULT" if needed else "NONREF"
                 for frame in decoded(self._stream, packet):
                     index = self._frame_with(frame.pts)
@@ -275,18 +289,17 @@ class _ImageFolder(Video):
                 f"{path} holds several images with the same number. "
                 "Give each sequence of frames a folder of its own."
             )
-        first = self.decode(0)
+        first = self.decode(0, ())
         if first is None:
             raise unreadable(path, f"{self._files[0].name} is damaged")
         count, upright = len(self._files), np.eye(2, dtype=np.int64)
         size = (first.width, first.height)
         super().__init__(path, Timebase(count), size, np.arange(count), upright)
 
-    def decode(self, index: int, wanted: Container[int] | None = None) -> av.VideoFrame | None:
+    def approach(self, index: int, wanted: Container[int] = ()) -> Iterator[Numbered]:
         import cv2
 
         with suppress(OSError, cv2.error):
             image = cv2.imdecode(np.fromfile(self._files[index], np.uint8), cv2.IMREAD_COLOR)
             if image is not None:
-                return av.VideoFrame.from_ndarray(cast(Pixels, image), "bgr24")
-        return None
+                yield index, av.VideoFrame.from_ndarray(cast(Pixels, image), "bgr24")

@@ -1,0 +1,1 @@
+"""Playing video: the playhead, the picture, its sound and thumbnails."""

@@ -1,7 +1,4 @@
-"""C2F-TCN (Singhania et al., 2021): a U-Net over time whose decoder levels form an ensemble.
-
-Inside, tensors are channels-last images of one row, which spares oneDNN its reordering.
-"""
+"""C2F-TCN (Singhania et al., 2021): a U-Net over time whose decoder levels form an ensemble."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -42,23 +39,20 @@ class C2fTcn(Backbone):
         length = self._padded_length(max(map(len, pieces)))
         padded = [F.pad(x, (0, 0, 0, length - len(x))) if len(x) < length else x for x in pieces]
         batch = torch.stack(padded) if len(padded) > 1 else padded[0][None]
-        h = self.encoder[0](batch[:, None].permute(0, 3, 1, 2))
-        skips = []
+        h, skips = self.encoder[0](batch), []
         for block in self.encoder[1:]:
             skips.append(h)
-            h = block(F.max_pool2d(h, (1, 2)))
-        pools = [_resize(self.pyramid(F.max_pool2d(h, (1, k))), h.shape[3]) for k in PYRAMID]
-        levels = [torch.cat([*pools, h], 1)]
+            h = block(_pool(h, 2))
+        pools = [_resize(self.pyramid(_pool(h, size)), h.shape[1]) for size in PYRAMID]
+        levels = [torch.cat([*pools, h], 2)]
         for block, skip in zip(self.decoder, reversed(skips), strict=True):
-            h = _resize(levels[-1], 2 * levels[-1].shape[3])
-            if h.shape[3] < skip.shape[3]:
-                h = F.pad(h, (0, 1))
-            joined = torch.cat([skip, h], 1).contiguous(memory_format=torch.channels_last)
-            levels.append(block(joined))
+            h = _resize(levels[-1], 2 * levels[-1].shape[1])
+            h = F.pad(h, (0, 0, 0, skip.shape[1] - h.shape[1]))
+            levels.append(block(torch.cat([skip, h], 2)))
         heads = zip(self.heads, levels[-len(HEADS) :], strict=True)
-        logits = torch.stack([_time_major(_resize(head(level), length)) for head, level in heads])
+        logits = torch.stack([_resize(head(level), length) for head, level in heads])
         ensemble = (logits.softmax(3).mean(0) + 1e-10).log()
-        rows = zip(pieces, ensemble, _time_major(levels[-1]), strict=True)
+        rows = zip(pieces, ensemble, levels[-1], strict=True)
         return [Output(log_p[None, : len(x)], hidden[: len(x)]) for x, log_p, hidden in rows]
 
     def loss(self, outputs: Sequence[Output], classes: Sequence[Tensor]) -> Tensor:
@@ -89,15 +83,23 @@ class C2fTcn(Backbone):
 def _block(inputs: int, outputs: int) -> nn.Sequential:
     parts: list[nn.Module] = []
     for width in (inputs, outputs):
-        parts += [Convs(1, width, outputs, 5), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
+        parts += [Convs(1, width, outputs, 5), _Norm(outputs), nn.ReLU()]
     return nn.Sequential(*parts)
 
 
-def _resize(images: Tensor, length: int) -> Tensor:
-    if images.shape[3] == length:
-        return images
-    return F.interpolate(images, (1, length), mode="bilinear", align_corners=True)
+class _Norm(nn.BatchNorm1d):
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x.flatten(0, 1)).view_as(x)
 
 
-def _time_major(images: Tensor) -> Tensor:
-    return images.permute(0, 2, 3, 1).squeeze(1)
+def _pool(x: Tensor, size: int) -> Tensor:
+    return F.max_pool2d(_images(x), (1, size)).squeeze(2).mT
+
+
+def _resize(x: Tensor, length: int) -> Tensor:
+    return F.interpolate(_images(x), (1, length), mode="bilinear", align_corners=True).squeeze(2).mT
+
+
+def _images(x: Tensor) -> Tensor:
+    """View batch × steps × channels as images, for which torch has channels-last kernels."""
+    return x[:, None].permute(0, 3, 1, 2)

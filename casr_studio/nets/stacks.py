@@ -11,10 +11,10 @@ from casr_studio.nets.convolution import (
     convolve,
     input_gradient,
     relu_gradient_,
-    roomy_length,
     weight_gradient,
 )
 from casr_studio.nets.dropout import Masks
+from casr_studio.nets.onednn import roomy_length
 
 
 class ResidualStack(nn.Module):

@@ -7,8 +7,9 @@ from torch import Tensor, nn
 
 from casr_studio.nets.attention_stack import AttentionStack, Weights
 from casr_studio.nets.backbone import Backbone, Output, Size
+from casr_studio.nets.circle import circle_loss
 from casr_studio.nets.convolution import Pointwise
-from casr_studio.nets.losses import circle_loss, standard_loss
+from casr_studio.nets.losses import standard_loss
 
 CIRCLE_WEIGHT = 0.001
 

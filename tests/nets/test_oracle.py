@@ -10,7 +10,7 @@ from casr_studio.nets import attention_stack, stacks
 from casr_studio.nets.backbone import Size
 from casr_studio.nets.catalogue import CATALOGUE
 from casr_studio.nets.checkpoints import from_authors
-from casr_studio.nets.convolution import LONG
+from casr_studio.nets.onednn import LONG
 from casr_studio.nets.dropout import Masks
 from casr_studio.nets.registry import build
 

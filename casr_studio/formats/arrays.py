@@ -1,6 +1,9 @@
 """The arrays in .npy, .npz, .mat and .pt files."""
 
+import math
 import pickle
+import struct
+import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -14,14 +17,18 @@ from numpy.typing import NDArray
 
 from casr_studio.core.errors import InputError
 from casr_studio.formats.text import check_size
+from casr_studio.formats.torch_file import read_tensors
 
 ARRAY_SUFFIXES = frozenset({".npy", ".npz", ".mat", ".pt", ".pth"})
 MOST_UNPACKED_BYTES = 8 * 2**30
 _MAPPED_FROM_BYTES = 4 * 2**20
+_MATLAB_NUMBERS = {"double", "single", "logical"} | {
+    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
+}
 _DAMAGE = (
     *(OSError, ValueError, TypeError, LookupError, AttributeError, EOFError, ArithmeticError),
     *(SyntaxError, TokenError, RuntimeError, MemoryError),
-    *(zipfile.BadZipFile, zlib.error, pickle.UnpicklingError),
+    *(zipfile.BadZipFile, zlib.error, pickle.UnpicklingError, struct.error),
 )
 
 
@@ -52,7 +59,7 @@ def read_arrays(path: Path, *, mapped: bool = False) -> dict[str, NDArray[Any]]:
         else:
             with zipfile.ZipFile(path) as archive:
                 check_size(path, sum(i.file_size for i in archive.infolist()), MOST_UNPACKED_BYTES)
-                arrays = _read_npz(archive)
+                arrays = _read_npz(archive) if suffix == ".npz" else read_tensors(archive, path)
     numeric = {name: array for name, array in arrays.items() if array.dtype.kind in "fiub"}
     if not numeric:
         raise InputError(f"{path.name} holds no array of numbers. Save a plain numeric array.")
@@ -69,6 +76,20 @@ def _read_npz(archive: zipfile.ZipFile) -> dict[str, NDArray[Any]]:
 
 
 def _read_mat(path: Path) -> dict[str, NDArray[Any]]:
-    from scipy.io import loadmat
+    from scipy.io import matlab
 
-    return {k: v for k, v in loadmat(path).items() if isinstance(v, np.ndarray)}
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", matlab.MatReadWarning)
+            # Cells and structs are not features, and a damaged one can exhaust memory.
+            listed = matlab.whosmat(path)
+            plain = {name: shape for name, shape, kind in listed if kind in _MATLAB_NUMBERS}
+            check_size(path, 8 * sum(map(math.prod, plain.values())), MOST_UNPACKED_BYTES)
+            content = matlab.loadmat(path, variable_names=list(plain)) if plain else {}
+    except NotImplementedError:
+        raise InputError(
+            f"{path.name} is a MATLAB 7.3 file. Save it with the option -v7."
+        ) from None
+    except (matlab.MatReadError, matlab.MatReadWarning) as error:
+        raise ValueError(error) from error
+    return {name: content[name] for name in plain}

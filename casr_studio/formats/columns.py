@@ -13,13 +13,11 @@ VIDEO = (
     *("video", "videoid", "videoname", "videofile", "recording", "file", "filename"),
     *("mediafile", "media", "clip"),
 )
-FRAME = ("frame", "frames", "frameindex", "frameidx", "frameid", "framenumber", "frameno")
-TIME = ("time", "times", "timestamp", "seconds", "timesec", "timeseconds", "t")
 
 _UNITS = {
     "frames": r"f|fr|frames?(?:no|number|index|idx|id)?",
     "milliseconds": r"ms|msec|millis|milliseconds?",
-    "seconds": r"s|secs?|seconds?|ssmsec|(?:hh?)?mm?ss(?:ms)?|timestamp",
+    "seconds": r"s|secs?|seconds?|ssmsec|(?:hh?)?mm?ss(?:ms)?|timestamp|timecode",
     "minutes": r"mins?|minutes?",
 }
 _EDGES = {
@@ -28,12 +26,12 @@ _EDGES = {
     "duration": r"duration|dur|length",
 }
 _UNIT = "|".join(_UNITS.values())
+_SUBJECT = r"(?:temporal)?(?:segment|event|action)?"
 _HEADINGS = {
-    edge: re.compile(
-        rf"(?:temporal)?(?:segment|event|action)?(time|t|{_UNIT})?(?:{words})(time|t)?(?:in)?({_UNIT})?"
-    )
+    edge: re.compile(rf"{_SUBJECT}(time|t|{_UNIT})?(?:{words})(time|t)?(?:in)?({_UNIT})?")
     for edge, words in _EDGES.items()
 }
+_MOMENT = re.compile(rf"(time|t|position)?(?:in)?({_UNIT})?")
 
 
 def edge_columns(keys: list[str], edge: str) -> dict[str, int]:
@@ -41,7 +39,21 @@ def edge_columns(keys: list[str], edge: str) -> dict[str, int]:
     columns: dict[str, int] = {}
     for column, key in enumerate(keys):
         if match := _HEADINGS[edge].fullmatch(key):
-            word = match[3] or match[1] or match[2] or ""
-            units = (unit for unit, words in _UNITS.items() if re.fullmatch(words, word))
-            columns.setdefault(next(units, "time" if word else ""), column)
+            columns.setdefault(_unit(match[3] or match[1] or match[2]), column)
     return columns
+
+
+def moment_unit(key: str) -> str | None:
+    """Return the unit of a heading such as 'Frame' or 'Time (s)', or None for any other."""
+    if key in ("", "f", "s", "in", "min") or not (match := _MOMENT.fullmatch(key)):
+        return None
+    return _unit(match[2] or match[1].replace("position", ""))
+
+
+def is_time_heading(key: str) -> bool:
+    return moment_unit(key) is not None or any(form.fullmatch(key) for form in _HEADINGS.values())
+
+
+def _unit(word: str | None) -> str:
+    units = (unit for unit, words in _UNITS.items() if re.fullmatch(words, word or ""))
+    return next(units, "time" if word else "")

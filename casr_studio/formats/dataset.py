@@ -90,7 +90,7 @@ def read_dataset(folder: Path) -> DatasetFolder:
     }
     if not entries:
         raise InputError(
-            f"{folder} is not a dataset: it needs files in groundTruth/, and in features/ or videos/."
+            f"{folder} is not a dataset: it needs groundTruth/, and features/ or videos/."
         )
     mappings = [p for p in folder.iterdir() if p.name.lower() in ("mapping.txt", "mapping.csv")]
     labels = read_mapping(max(mappings)) if mappings else _labels_used(truths.values())

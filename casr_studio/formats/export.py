@@ -1,14 +1,14 @@
 """Tracks being written, and the record of what their format could not hold."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.timebase import Timebase
-from casr_studio.core.tracks import Track
+from casr_studio.core.tracks import Point, Track
 from casr_studio.formats.names import unique
 from casr_studio.formats.sheet import Event, counted, events_of
 
@@ -46,6 +46,9 @@ class Export:
         self._report_missing(points=points, notes=notes)
         if not tracks and len(self.tracks) > 1:
             self.report(len(self.tracks), "track", "written as one list, without their names")
+        elif len(self.tracks) > 1:
+            empty = {track.name for track in self.tracks} - {event.track for event in events}
+            self.report(len(empty), "track", "had nothing to write")
         return events
 
     def timed_events(self, decimals: int = 6, **kept: bool) -> list[Event]:
@@ -69,20 +72,20 @@ class Export:
             "frame",
             "had several labels. The format holds one, so the earlier track's was kept",
         )
-        if len(self.tracks) > 1:
-            self.report(len(self.tracks), "track", "merged into one")
         self.report_per_frame([flat])
         return flat
 
     def report_per_frame(self, segmentations: Sequence[Segmentation]) -> None:
         """Report what no format with a row per frame can hold."""
         self._report_missing(points=False, notes=False)
+        if len(self.tracks) > 1:
+            self.report(len(self.tracks), "track", "merged into one")
         cuts = sum(len(segmentation.cuts) for segmentation in segmentations)
         self.report(cuts, "cut", "between equal labels left out, which the format cannot hold")
 
-    def respelled(self, cleaned: Callable[[str], str]) -> dict[str, str]:
-        """Give each label a spelling of its own that the format can hold."""
-        names = unique(self.labels, cleaned)
+    def respell(self, cleaned: Callable[[str], str], *, labels_only: bool = False) -> None:
+        """Change the text that the format cannot hold, keeping different labels different."""
+        names = unique(self.labels, lambda label: cleaned(label) or "_")
         used = {name for track in self.tracks for name in track.segmentation.names}
         used |= {point.label for track in self.tracks for point in track.points}
         self.losses += [
@@ -90,7 +93,18 @@ class Export:
             for old, new in names.items()
             if old != new and old in used
         ]
-        return names
+        other = str if labels_only else cleaned
+        titles = unique((track.name for track in self.tracks), other)
+        changed = sum(old != new for old, new in titles.items())
+        tracks = []
+        for track in self.tracks:
+            notes = np.array([note and other(note) for note in track.segmentation.notes], object)
+            changed += int((notes != track.segmentation.notes).sum())
+            segmentation = replace(track.segmentation.renamed(names), notes=notes)
+            points = tuple(Point(at, names[name], other(note)) for at, name, note in track.points)
+            tracks.append(Track(titles[track.name], segmentation, points))
+        self.report(changed, "note", "or track names lost spaces or control characters")
+        self.tracks, self.labels = tracks, list(names.values())
 
     def _report_missing(self, *, points: bool, notes: bool) -> None:
         what = "left out, which the format cannot hold"

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from casr_studio.core.errors import AmbiguousError, InputError
 from casr_studio.core.files import replacing
 from casr_studio.formats.arrays import ARRAY_SUFFIXES, read_arrays, refusing_damage
+from casr_studio.formats.feature_table import read_feature_table
+from casr_studio.formats.names import TABLE_SUFFIXES
 from casr_studio.formats.text import read_text, write_json
 
 _SIDECAR_VERSION = 1
@@ -36,7 +38,7 @@ class FeatureSource:
 
     def load(self) -> NDArray[np.floating]:
         """Return steps × width floats, as a read-only view of the file where that is large."""
-        stored = _stored(self.path, self.key).array
+        stored = _stored(self.path, self.key, self.steps).array
         array = stored.T if self.transposed else stored
         if array.shape != (self.steps, self.width):
             raise InputError(f"{self.path} has changed since it was added. Add it again.")
@@ -62,7 +64,7 @@ def open_features(
     `key` names the array in a file that holds several.
     """
     path = Path(path)
-    stored = _stored(path, key)
+    stored = _stored(path, key, steps_hint)
     sidecar = _read_sidecar(path, stored.array.shape)
     if path.suffix.lower() in ARRAY_SUFFIXES:
         transposed = bool(sidecar) or is_transposed(stored.array.shape, steps_hint, width_hint)
@@ -119,10 +121,10 @@ def is_transposed(shape: tuple[int, ...], steps: int | None, width: int | None) 
     if steps:
         rows_off, columns_off = abs(rows - steps), abs(columns - steps)
         allowed = min(_MOST_STEPS_OFF, max(1, steps // 10))
-        if rows_off != columns_off and min(rows_off, columns_off) <= allowed:
-            # A width can equal the length by chance, where the true length is a few off.
-            if max(rows_off, columns_off) > allowed or width not in shape:
-                return columns_off < rows_off
+        rows_fit, columns_fit = rows_off <= allowed, columns_off <= allowed
+        # Where both fit, the width may be the nearer by chance.
+        if rows_fit != columns_fit or (rows_fit and width not in shape):
+            return columns_off <= rows_off
     if width in shape:
         return rows == width
     if steps and _stride(rows, steps) < _stride(columns, steps):
@@ -139,7 +141,11 @@ def _stride(length: int, steps: int) -> float:
     return stride if fits else np.inf
 
 
-def _stored(path: Path, key: str, *, mapped: bool = False) -> _Stored:
+def _stored(path: Path, key: str, steps: int | None = None, *, mapped: bool = False) -> _Stored:
+    if path.suffix.lower() in TABLE_SUFFIXES:
+        with refusing_damage(path, "a table of features"):
+            table = read_feature_table(path, steps)
+        return _Stored(table.array, "", table.steps_per_second, table.notes)
     if path.suffix.lower() not in ARRAY_SUFFIXES:
         raise InputError(f"{path.name} is not a feature file. Use .npy, .npz, .pt, .mat or .csv.")
     arrays = read_arrays(path, mapped=mapped)

@@ -1,15 +1,24 @@
 """What a dropped file or folder is, and which recording it belongs to."""
 
 import re
+import zipfile
+from contextlib import suppress
 from enum import StrEnum
 from itertools import islice
 from pathlib import Path
 
 from casr_studio.core.errors import InputError
-from casr_studio.formats.arrays import read_arrays
-from casr_studio.formats.names import LABEL_SUFFIXES, VIDEO_SUFFIXES, bare_name
+from casr_studio.formats import audacity, boris, deepethogram, moments
+from casr_studio.formats.arrays import read_arrays, refusing_damage
+from casr_studio.formats.feature_table import layout_of
+from casr_studio.formats.mapping import read_mapping
+from casr_studio.formats.names import LABEL_SUFFIXES, TABLE_SUFFIXES, VIDEO_SUFFIXES, bare_name
 from casr_studio.formats.per_frame import RESULT_HEADER, holds_class_ids
 from casr_studio.formats.probabilities import sums_to_one
+from casr_studio.formats.segments import span_of
+from casr_studio.formats.source import HEAD_CHARACTERS, Source
+from casr_studio.formats.text import split_lines
+from casr_studio.formats.torch_file import is_checkpoint
 
 _IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
 _ROLE_WORDS = re.compile(
@@ -53,21 +62,66 @@ def kind_of(path: Path) -> Kind:
         return Kind.VIDEO
     if ".bundle" in path.suffixes[-2:]:
         return Kind.BUNDLE
-    if suffix in (".model", ".ckpt", ".prm", ".wt", ".safetensors", ".pth"):
+    if suffix in (".model", ".ckpt", ".prm", ".wt", ".safetensors"):
         return Kind.CHECKPOINT
+    if suffix in (".npz", ".mat"):
+        return Kind.FEATURES
+    if suffix in TABLE_SUFFIXES and re.fullmatch(r"mapping([_.\- ].*)?", path.stem.lower()):
+        return Kind.MAPPING
+    try:
+        with refusing_damage(path, "a file"):
+            return _kind_by_content(path, suffix)
+    except InputError:
+        usual = {".npy": Kind.FEATURES, ".pt": Kind.CHECKPOINT, ".pth": Kind.CHECKPOINT}
+        return usual.get(suffix, Kind.LABELS if suffix in LABEL_SUFFIXES else Kind.UNKNOWN)
+
+
+def _kind_by_content(path: Path, suffix: str) -> Kind:
     if suffix == ".npy":
         return _array_kind(path)
-    if suffix in (".npz", ".mat", ".pt"):
-        return Kind.FEATURES
-    if suffix in (".txt", ".csv") and re.fullmatch(r"mapping([_.\- ].*)?", path.stem.lower()):
-        return Kind.MAPPING
-    if suffix in LABEL_SUFFIXES:
+    if suffix in (".pt", ".pth"):
+        with zipfile.ZipFile(path) as archive:
+            return Kind.CHECKPOINT if is_checkpoint(archive, path) else Kind.FEATURES
+    source = Source(path, most=HEAD_CHARACTERS)
+    if suffix in TABLE_SUFFIXES:
+        return _table_kind(source)
+    return (
+        Kind.LABELS
+        if suffix in LABEL_SUFFIXES or RESULT_HEADER.encode() in source.data[:80]
+        else Kind.UNKNOWN
+    )
+
+
+def _table_kind(source: Source) -> Kind:
+    def heads_labels(keys: list[str]) -> bool:
+        return span_of(keys) is not None or boris.is_header(keys)
+
+    if (
+        source.find_header(heads_labels)
+        or deepethogram.is_table(source)
+        or audacity.is_track(source)
+    ):
         return Kind.LABELS
-    try:
-        with path.open("rb") as file:
-            return Kind.LABELS if RESULT_HEADER.encode() in file.read(80) else Kind.UNKNOWN
-    except OSError:
-        return Kind.UNKNOWN
+    lines = [line.strip(' \t",;') for line in split_lines(source.head[:8192])]
+    lines = [line for line in lines if line]
+    if 2 * sum(line.endswith(".txt") for line in lines) > len(lines):
+        return Kind.BUNDLE
+    if layout := layout_of(source):
+        if layout.headed:
+            is_features = len(layout.features) > 1 or not layout.texts
+        else:
+            fractions = re.search(r"\d[.e][-\d]", source.head[:8192]) is not None
+            is_features = not layout.texts and len(layout.header) > (2 if fractions else 3)
+        if is_features:
+            return Kind.FEATURES
+    if len(source.data) < HEAD_CHARACTERS // 2 and not source.find_header(moments.is_header):
+        with suppress(InputError):
+            names = read_mapping(source.path)
+            if len(names) >= max(2, len(lines) - 1) and not any(
+                name[0].isdigit() for name in names
+            ):
+                return Kind.MAPPING
+    return Kind.LABELS
 
 
 def subfolder(folder: Path, name: str) -> Path | None:
@@ -92,10 +146,7 @@ def _folder_kind(folder: Path) -> Kind:
 
 
 def _array_kind(path: Path) -> Kind:
-    try:
-        (array,) = read_arrays(path, mapped=True).values()
-    except InputError:
-        return Kind.FEATURES
+    (array,) = read_arrays(path, mapped=True).values()
     if holds_class_ids(array):
         return Kind.LABELS
     table = array.squeeze()

@@ -5,10 +5,27 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from casr_studio.core.errors import InputError, did_you_mean
+from casr_studio.core.errors import AmbiguousError, InputError, did_you_mean
 from casr_studio.core.timebase import Timebase
 from casr_studio.core.tracks import Role, Track
-from casr_studio.formats import per_frame, segment_table
+from casr_studio.formats import (
+    activitynet,
+    audacity,
+    boris,
+    deepethogram,
+    elan,
+    elan_text,
+    epic_kitchens,
+    feral,
+    label_studio,
+    moments,
+    per_frame,
+    ranges,
+    segment_table,
+    segments,
+    subtitles,
+    via,
+)
 from casr_studio.formats.arrays import refusing_damage
 from casr_studio.formats.export import Export
 from casr_studio.formats.options import ReadOptions
@@ -31,7 +48,25 @@ __all__ = [
 _READERS: dict[str, Callable[[Source], list[Sheet] | None]] = {
     "class ids": per_frame.read_ids,
     "MS-TCN result": per_frame.read_result,
+    "ELAN": elan.read,
+    "BORIS project": boris.read_project,
+    "VIA project": via.read_project,
+    "FERAL": feral.read,
+    "JSON segment table": segment_table.read_json,
+    "Label Studio": label_studio.read,
+    "ActivityNet JSON": activitynet.read,
     "segment table": segment_table.read,
+    "BORIS export": boris.read_export,
+    "VIA export": via.read_csv,
+    "EPIC-KITCHENS": epic_kitchens.read,
+    "subtitles": subtitles.read,
+    "Audacity labels": audacity.read,
+    "DeepEthogram": deepethogram.read,
+    "table of starts and ends": segments.read,
+    "table of frames or times": moments.read,
+    "ranges": ranges.read,
+    "ELAN text": elan_text.read,
+    "list of frames or times": moments.read_headless,
     "one label per frame": per_frame.read_lines,
 }
 
@@ -46,8 +81,21 @@ class Writer(NamedTuple):
 WRITERS = {
     "frames": Writer("One label per frame", ".txt", per_frame.write_lines),
     "table": Writer("Segment table (CSV)", ".csv", segment_table.write_csv),
+    "tsv": Writer("Segment table (TSV)", ".tsv", segment_table.write_tsv),
+    "xlsx": Writer("Segment table (Excel)", ".xlsx", segment_table.write_xlsx),
+    "json": Writer("Segment table (JSON)", ".json", segment_table.write_records),
     "result": Writer("MS-TCN result file", "", per_frame.write_result),
     "ids": Writer("Class ids (NumPy)", ".npy", per_frame.write_ids),
+    "elan": Writer("ELAN", ".eaf", elan.write, True),
+    "boris": Writer("BORIS aggregated events", ".csv", boris.write, True),
+    "label-studio": Writer("Label Studio timeline", ".json", label_studio.write, True),
+    "via": Writer("VIA 3 project", ".json", via.write, True),
+    "deepethogram": Writer("DeepEthogram", ".csv", deepethogram.write),
+    "feral": Writer("FERAL", ".json", feral.write),
+    "activitynet": Writer("ActivityNet JSON", ".json", activitynet.write, True),
+    "audacity": Writer("Audacity labels", ".txt", audacity.write, True),
+    "srt": Writer("SRT subtitles", ".srt", subtitles.write_srt, True),
+    "vtt": Writer("WebVTT subtitles", ".vtt", subtitles.write_vtt, True),
 }
 """The formats that can be written. A suffix alone means the first that has it."""
 
@@ -64,7 +112,7 @@ class LabelFile:
 
 
 def read_labels(path: Path, options: ReadOptions = _NO_ANSWERS) -> LabelFile:
-    """Read a label file. This and `Sheet.place` raise `AmbiguousError` where only the user knows."""
+    """Read a label file. This and `Sheet.place` may raise `AmbiguousError`."""
     source = Source(Path(path), options)
     for title, read in _READERS.items():
         with refusing_damage(source.path, "a label file"):
@@ -75,7 +123,7 @@ def read_labels(path: Path, options: ReadOptions = _NO_ANSWERS) -> LabelFile:
             raise InputError(f"{source.name} ({title}) holds no labels. Check what was exported.")
         predicted = all(sheet.role is Role.PREDICTION for sheet in sheets)
         return LabelFile(title, predicted, tuple(sheets))
-    if not source.is_workbook and not source.text.strip():
+    if not source.worksheets and not source.text.strip():
         raise InputError(f"{source.name} is empty. Save or export it again.")
     raise InputError(
         f"{source.name} is in no label format that CASR Studio knows. A table needs columns headed "
@@ -116,6 +164,14 @@ def write_labels(
     writer = WRITERS[format_for(path, format)]
     if not tracks:
         raise InputError(f"There are no tracks to write to {path.name}.")
+    if len({track.name for track in tracks}) < len(tracks):
+        raise InputError(f"Two tracks for {path.name} have the same name. Rename one.")
+    if writer.needs_times and timebase.times is None:
+        raise AmbiguousError(
+            f"{writer.title} needs times, and the frame rate is unknown. Add the video, or give "
+            "the rate.",
+            "fps",
+        )
     names = list(labels)
     for track in tracks:
         if track.segmentation.length != timebase.frames:

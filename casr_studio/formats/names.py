@@ -49,11 +49,18 @@ def similar_labels(labels: Iterable[str]) -> list[tuple[str, ...]]:
 
 
 VIDEO_SUFFIXES = frozenset(
-    [".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".flv", ".mts", ".m2ts", ".ts", ".ogv", ".3gp", ".mxf", ".gif", ".h264", ".asf", ".vob"]
+    {
+        *(".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".flv"),
+        *(".mts", ".m2ts", ".ts", ".ogv", ".3gp", ".mxf", ".gif", ".h264", ".asf", ".vob"),
+    }
 )
-FEATURE_SUFFIXES = frozenset({".npy", ".npz", ".pt", ".pth", ".mat", ".csv", ".tsv"})
+TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".tab"})
+FEATURE_SUFFIXES = TABLE_SUFFIXES | {".npy", ".npz", ".pt", ".pth", ".mat"}
 LABEL_SUFFIXES = frozenset(
-    [".txt", ".csv", ".tsv", ".tab", ".xlsx", ".json", ".eaf", ".boris", ".gz", ".srt", ".vtt", ".labels", ".npy"]
+    {
+        *(".txt", ".csv", ".tsv", ".tab", ".xlsx", ".json", ".eaf", ".boris", ".gz"),
+        *(".srt", ".vtt", ".labels", ".npy"),
+    }
 )
 _SUFFIXES = VIDEO_SUFFIXES | FEATURE_SUFFIXES | LABEL_SUFFIXES
 
@@ -64,3 +71,17 @@ def bare_name(file: str) -> str:
     while (dot := name.rfind(".")) > 0 and name[dot:].lower() in _SUFFIXES:
         name = name[:dot]
     return unicodedata.normalize("NFC", name)
+
+
+def match_name(name: str, known: Iterable[str]) -> str | None:
+    """Find the one recording that a label file means by `name`.
+
+    Failing an exact match, letter case and ActivityNet's prefix 'v_' are passed over.
+    """
+    known = list(known)
+    if name in known:
+        return name
+    found = [
+        k for k in known if k.casefold().removeprefix("v_") == name.casefold().removeprefix("v_")
+    ]
+    return found[0] if len(found) == 1 else None

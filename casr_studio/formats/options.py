@@ -13,6 +13,7 @@ _CHOICES = {
     "base": ("0", "1"),
     "ends": ("exclusive", "inclusive"),
     "blank_lines": ("skip", "unlabelled"),
+    "rows": ("changes", "points"),
 }
 _FASTEST_RATE = 100_000
 
@@ -33,6 +34,8 @@ class ReadOptions:
     ends: str | None = None
     blank_lines: str | None = None
     label_column: str | None = None
+    rows: str | None = None
+    worksheet: str | None = None
 
     def answered(self, option: str, text: str) -> ReadOptions:
         """Return these options with one more answer, as it was typed or chosen."""

@@ -15,7 +15,7 @@ from casr_studio.formats.arrays import read_arrays
 from casr_studio.formats.columns import LABEL
 from casr_studio.formats.export import Export
 from casr_studio.formats.mapping import UNLABELLED_WORD, find_mapping, own_mapping, write_mapping
-from casr_studio.formats.sheet import MOST_FRAMES, Sheet, events_of
+from casr_studio.formats.sheet import MOST_FRAMES, Event, Sheet, events_of
 from casr_studio.formats.source import Source
 from casr_studio.formats.table import key_of
 from casr_studio.formats.text import one_line, split_lines, write_text
@@ -39,7 +39,7 @@ def read_lines(source: Source) -> list[Sheet] | None:
         raise InputError(f"{source.name} has more than {MOST_FRAMES:,} lines. Split it.")
     lines = split_lines(text)
     spellings = dict.fromkeys(lines)
-    if not text or not _could_be_labels(list(spellings), len(lines)):
+    if not text or source.json is not None or not _could_be_labels(list(spellings), len(lines)):
         return None
     if any(line != _plain(line) for line in spellings):
         plain = {line: _plain(line) for line in spellings}
@@ -146,6 +146,14 @@ def named_classes(source: Source, ids: NDArray[Any], names: Sequence[str] | None
     return Segmentation.from_classes(np.maximum(ids.astype(float), -1), names)
 
 
+def multi_hot_events(hot: NDArray[Any], names: Sequence[str]) -> list[Event]:
+    """Read frames × classes, where 1 marks a class as present."""
+    events = []
+    for column, name in zip(hot.T, names, strict=True):
+        events += events_of(Segmentation.from_classes(np.where(column == 1, 0, -1), [name]))
+    return events
+
+
 def holds_class_ids(array: NDArray[Any]) -> bool:
     if not array.ndim or array.size != max(array.shape):
         return False
@@ -175,7 +183,12 @@ def read_ids(source: Source) -> list[Sheet] | None:
 
 def as_word(label: str) -> str:
     """Spell a label without white space, as the authors' files need it."""
-    return "_".join(as_line(label).split())
+    return "_".join(as_class_name(label).split())
+
+
+def as_class_name(label: str) -> str:
+    """Spell a label without the separators that a mapping's lines are trimmed of."""
+    return as_line(as_line(label).lstrip(",;:|= ").rstrip(",; "))
 
 
 def as_line(label: str) -> str:
@@ -194,17 +207,17 @@ def joined(segmentation: Segmentation, end: str) -> str:
 
 
 def write_lines(export: Export) -> None:
-    write_text(export.path, joined(export.flattened().renamed(export.respelled(as_line)), "\n"))
+    export.respell(as_line, labels_only=True)
+    write_text(export.path, joined(export.flattened(), "\n"))
 
 
 def write_result(export: Export) -> None:
-    words = joined(export.flattened().renamed(export.respelled(as_word)), " ")
-    write_text(export.path, f"{RESULT_HEADER}\n{words[:-1]}")
+    export.respell(as_word, labels_only=True)
+    write_text(export.path, f"{RESULT_HEADER}\n{joined(export.flattened(), ' ')[:-1]}")
 
 
 def write_ids(export: Export) -> None:
-    classes = export.flattened().to_classes(export.labels)
+    export.respell(as_class_name, labels_only=True)
     with replacing(export.path) as draft, draft.open("wb") as file:
-        np.save(file, classes)
-    names = export.respelled(lambda label: as_line(label.strip(",;:|= ")))
-    write_mapping(own_mapping(export.path), list(names.values()) or [UNLABELLED_WORD])
+        np.save(file, export.flattened().to_classes(export.labels))
+    write_mapping(own_mapping(export.path), export.labels or [UNLABELLED_WORD])

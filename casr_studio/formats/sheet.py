@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,11 +19,17 @@ from casr_studio.formats.options import ReadOptions
 
 MOST_FRAMES = 20_000_000
 MOST_TRACKS = 1000
-_MOST_FRAMES_OFF = 16
+UNNAMED = "unnamed"
+"""The label of a segment that its file gives no text."""
+
+_MOST_FRAMES_OFF = 32
 
 
 class Event(NamedTuple):
-    """A label over `[start, stop)`, in its sheet's unit. Equal ends mark a point."""
+    """A label over `[start, stop)`, in its sheet's unit. Equal ends mark a point.
+
+    An infinite `stop` is the end of the recording.
+    """
 
     start: float
     stop: float
@@ -44,8 +50,8 @@ class Sheet:
     """The events of one video, in seconds or in frames counted from 0.
 
     `video` is the recording's name, where the file gives one. Only per-frame formats have a
-    `length`. `fps` and `duration_seconds` are what the file says of its video, and serve only
-    where the recording itself cannot.
+    `length`. `fps`, `duration_seconds` and `least_frames` are what the file says of its video,
+    and serve only where the recording itself cannot.
     """
 
     file: str
@@ -56,15 +62,30 @@ class Sheet:
     length: int | None = None
     fps: float | None = None
     duration_seconds: float | None = None
+    least_frames: int = 1
     notes: tuple[str, ...] = ()
     role: Role = Role.TRUTH
 
+    @property
+    def rate(self) -> float | None:
+        """The frame rate of what `place` makes when it is given no timebase."""
+        return self.options.fps or self.fps or (None if self.in_seconds else self.options.label_fps)
+
+    def by_time(self) -> Sheet:
+        """Return a per-frame sheet that lands on a timebase as its `label_fps` says."""
+        if self.length is None or not self.options.label_fps:
+            return self
+        return replace(self, length=None, duration_seconds=self.length / self.options.label_fps)
+
     def place(self, timebase: Timebase | None) -> Placed:
         """Make tracks of the sheet's own `length` or, where it has none, of the timebase's."""
-        edges = self.edges()
+        return self.place_edges(self.edges(), timebase)
+
+    def place_edges(self, edges: NDArray[np.float64], timebase: Timebase | None) -> Placed:
+        """Place the events as if they had these starts and stops."""
         notes = list(self.notes)
         if self.length is not None:
-            return self._tracks(edges.astype(np.int64), self.length, notes)
+            return self._tracks(edges.clip(0, self.length).astype(np.int64), self.length, notes)
 
         label_fps = None if self.in_seconds else self.options.label_fps
         if self.in_seconds or label_fps:
@@ -73,7 +94,9 @@ class Sheet:
             end, slack = timebase.duration_seconds, 0.5 / timebase.fps
             frames = timebase.nearest_frames(edges)
         else:
-            timebase = timebase or Timebase(self._checked_length(_extent(edges, 1)))
+            timebase = timebase or Timebase(
+                self._checked_length(max(_extent(edges, 1), self.least_frames))
+            )
             end, slack = timebase.frames, 0
             self._check_frames_fit(edges, timebase)
             frames = edges.clip(0, end).astype(np.int64)
@@ -85,7 +108,7 @@ class Sheet:
                 f"Every label in {self.file} lies outside the recording's {timebase.frames:,} "
                 "frames. Check that the files belong together, and the unit of the times."
             )
-        cut = ~outside & ((edges[1] > end + slack) | (edges[0] < -slack))
+        cut = ~outside & ((np.nan_to_num(edges[1], posinf=0) > end + slack) | (edges[0] < -slack))
         short = ~outside & (frames[0] == frames[1]) & (edges[0] < edges[1])
         for which, what in (
             (outside, f"outside the recording's {timebase.frames:,} frames, left out"),
@@ -103,7 +126,8 @@ class Sheet:
     def edges(self) -> NDArray[np.float64]:
         """Return the starts and the stops, as two rows."""
         edges = np.array([[e.start for e in self.events], [e.stop for e in self.events]], float)
-        wrong = ~np.isfinite(edges).all(axis=0) | (edges[1] < edges[0])
+        wrong = ~((abs(edges[0]) < 1e15) & (edges[1] >= edges[0]))
+        wrong |= (edges[1] >= 1e15) & np.isfinite(edges[1])
         if wrong.any():
             start, stop, label, *_ = self.events[int(wrong.argmax())]
             raise InputError(
@@ -114,9 +138,7 @@ class Sheet:
     def _timed(self, timebase: Timebase | None, seconds: NDArray[np.float64]) -> Timebase:
         if timebase is not None and timebase.times is not None:
             return timebase
-        fps = self.options.fps or self.fps
-        if fps is None and timebase is None and not self.in_seconds:
-            fps = self.options.label_fps
+        fps = self.rate if timebase is None else self.options.fps or self.fps
         if fps is None:
             raise AmbiguousError(
                 f"{self.file} gives times, and the recording's frame rate is unknown. "
@@ -137,8 +159,8 @@ class Sheet:
         return max(1, math.floor(frames))
 
     def _check_frames_fit(self, edges: NDArray[np.float64], timebase: Timebase) -> None:
-        last = edges.max(initial=0)
-        if last > timebase.frames + max(_MOST_FRAMES_OFF, timebase.frames // 50):
+        last = edges[np.isfinite(edges)].max(initial=0)
+        if last > frames_allowed(timebase.frames):
             raise AmbiguousError(
                 f"{self.file} runs to frame {last:,.0f}, but the recording has "
                 f"{timebase.frames:,}. Check that they belong together, or give the rate at "
@@ -179,9 +201,8 @@ class Sheet:
             if len(lanes) > 1:
                 moved = counted(sum(map(len, lanes[1:])), "overlapping segment")
                 place = f" of {name!r}" if name else ""
-                notes.append(
-                    f"{self.file}: {moved}{place} went to {counted(len(lanes) - 1, 'further track')}."
-                )
+                further = counted(len(lanes) - 1, "further track")
+                notes.append(f"{self.file}: {moved}{place} went to {further}.")
         return Placed(tuple(tracks), tuple(notes))
 
 
@@ -193,10 +214,15 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def frames_allowed(frames: float) -> float:
+    """Return how far labels may run on a recording whose features lost a few frames."""
+    return frames + max(_MOST_FRAMES_OFF, frames / 50)
+
+
 def _extent(edges: NDArray[np.float64], fps: float) -> float:
     """Return the frames needed to hold every event, a last point included."""
-    with np.errstate(over="ignore"):
-        return float(np.max(edges[1] * fps + 0.5 + (edges[0] == edges[1]), initial=0))
+    frames = edges * fps + 0.5
+    return float(np.max(np.maximum(frames[0] + 1, np.nan_to_num(frames[1], posinf=0)), initial=0))
 
 
 def _lanes(order: Ints, starts: Ints, stops: Ints) -> list[Ints]:

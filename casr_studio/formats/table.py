@@ -6,70 +6,93 @@ import csv
 import io
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, compress
 from pathlib import Path
 
 from casr_studio.core.errors import InputError
 from casr_studio.formats.text import write_text
+from casr_studio.formats.times import grouping_mark, number
 
 Row = list[str]
 Rows = Iterator[tuple[int, Row]]
 """Rows that are not empty, each with its line number."""
 
-SEPARATORS = ("\t", ",", ";", "|", " ")
-_MOST_TITLE_ROWS = 200
-_CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]?\d(?:\.\d*)?)")
-_SPELLED = re.compile(r"(?:(\d+) ?h ?)?(?:(\d+) ?m(?:in)? ?)?(?:([\d.]+) ?s(?:ecs?|econds?)?)?")
-_GROUPED = re.compile(r"-?\d{1,3}(?:([,.' \xa0\u202f’])\d{3})(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+MOST_CELLS = 30_000_000
+_END = "\0"
 # A spreadsheet runs what starts with one of these signs, and readers trim spaces.
 _UNSAFE = re.compile(r"\A'*[=+\-@\s]|\s\Z")
 
 
-def text_rows(text: str, separator: str, file: str) -> Rows:
+def text_rows(text: str, separator: str, file: str, *, whole: bool = True) -> Rows:
     """Split text at a separator; a space stands for any run of white space."""
     lines: Iterable[str] = io.StringIO(text, newline="")
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(chain(lines, [_END]), delimiter=separator, skipinitialspace=True)
+    line = 1
     try:
         for row in reader:
+            if row and row[-1].endswith(_END):
+                if whole and row != [_END]:
+                    raise csv.Error
+                return
             if row and (row[0].strip() or "".join(row).strip()):
-                yield reader.line_num, row
-    except csv.Error as error:
+                yield line, row
+            line = reader.line_num + 1
+    except csv.Error:
         raise InputError(
-            f"{file}, line {reader.line_num}: {error}. Look for a quotation mark left open."
-        ) from error
+            f"{file}, line {line}: a cell does not end. Look for a quotation mark left open."
+        ) from None
 
 
 def key_of(heading: str) -> str:
     """Reduce a heading to its letters and digits: 'Start (s)' is 'starts'."""
-    return re.sub(r"[\W_]", "", heading.casefold())
+    return re.sub(r"[\W_]", "", heading[:80].casefold())
+
+
+def is_blank(cell: str) -> bool:
+    return key_of(cell) in ("", "na", "nan", "none", "null")
 
 
 @dataclass(frozen=True)
 class Table:
-    """Rows under a header. Columns are asked for by `key_of` their headings."""
+    """Rows under a header. Columns are asked for by the `key_of` their headings."""
 
     file: str
     header: Row
     rows: list[Row]
     lines: list[int]
-    preamble: list[Row]
+    preamble: list[Row] = field(default_factory=list)
+    row_word: str = "line"
 
     @classmethod
-    def of(cls, file: str, header: Row, rows: Rows, preamble: Sequence[Row] = ()) -> Table:
-        lines, kept = [], []
+    def of(
+        cls, file: str, header: Row, rows: Rows, *, spaced: bool = False, row_word: str = "line"
+    ) -> Table:
+        """Gather rows. In a `spaced` table, the last column takes the rest of the line."""
+        width = len(header)
+        table = cls(file, header, [], [], row_word=row_word)
         for line, row in rows:
-            if row == header:
-                continue  # Files joined end to end repeat it.
-            if len(row) < len(header):
-                row += [""] * (len(header) - len(row))
-            lines.append(line)
-            kept.append(row)
-        return cls(file, header, kept, lines, list(preamble))
+            if row == header or (row[0][:1] == "#" and not "".join(row[2:]).strip()):
+                continue  # Files joined end to end repeat the header.
+            table.lines.append(line)
+            if len(row) < width:
+                row = row + [""] * (width - len(row))
+            elif len(row) > width and spaced:
+                row = [*row[: width - 1], " ".join(row[width - 1 :])]
+            elif len(row) > width and "".join(row[width:]).strip():
+                raise table.error(
+                    -1,
+                    f"there are {len(row)} cells where {width} belong. Put quotation marks "
+                    "around any text or number that holds the separator.",
+                )
+            table.rows.append(row)
+            if len(table.rows) * width > MOST_CELLS:
+                raise InputError(f"{file} has more than {MOST_CELLS:,} cells. Split it.")
+        return table
 
     @cached_property
     def keys(self) -> list[str]:
@@ -79,86 +102,55 @@ class Table:
         """Return the column of the first of these keys that the table has."""
         return next((self.keys.index(key) for key in keys if key in self.keys), None)
 
+    def where(self, kept: Sequence[object]) -> Table:
+        rows, lines = (list(compress(items, kept)) for items in (self.rows, self.lines))
+        return replace(self, rows=rows, lines=lines)
+
+    def cells(self, column: int) -> list[str]:
+        return [row[column] for row in self.rows]
+
     def texts(self, column: int | None) -> list[str]:
         """Return a column's text as its author typed it, or blanks for a missing column."""
         if column is None:
             return [""] * len(self.rows)
-        cells = [row[column] for row in self.rows]
-        plain = {cell: _unguarded(cell) for cell in set(cells)}
+        cells = self.cells(column)
+        plain = {cell: unguarded(cell) for cell in set(cells)}
         return [plain[cell] for cell in cells]
 
-    def numbers(self, column: int, blanks: Sequence[float] | None = None) -> list[float]:
-        """Read numbers, and clock times as seconds. An empty cell takes its row of `blanks`."""
-        cells = [row[column] for row in self.rows]
-        try:
-            values = list(map(float, cells))
-            if math.isfinite(sum(values)):
-                return values
-        except ValueError:
-            pass
+    def numbers(
+        self,
+        column: int,
+        *,
+        blanks: bool = False,
+        grouping: str | None = None,
+        fps: float | None = None,
+    ) -> list[float]:
+        """Read a column as `times.number` does. With `blanks`, an empty cell is NaN."""
+        cells = self.cells(column)
+        if not grouping and "_" not in "".join(cells):
+            try:
+                values = list(map(float, cells))
+                if math.isfinite(sum(values)):
+                    return values
+            except ValueError:
+                pass
+        if grouping is None:
+            mark, sure = grouping_mark(cells)
+            grouping = mark if sure else ""
         values = []
         for index, cell in enumerate(cells):
-            value = number(cell)
-            if value is None and blanks is not None and key_of(cell) in ("", "na"):
-                value = blanks[index]
-            if value is None:
+            value = number(cell, grouping, fps)
+            if value is None and not (blanks and is_blank(cell)):
                 raise self.error(
                     index,
                     f"{cell.strip()[:40]!r} under {self.header[column].strip()!r} is not a number "
                     "or a time. Write it as 75, 75.5 or 1:15.5.",
                 )
-            values.append(value)
+            values.append(math.nan if value is None else value)
         return values
 
-    def check_widths(self) -> None:
-        """Refuse a row with more cells than headings: its columns have slipped."""
-        width = len(self.header)
-        for index, row in enumerate(self.rows):
-            if len(row) > width and "".join(row[width:]).strip():
-                raise self.error(
-                    index,
-                    f"there are {len(row)} cells under {width} headings. "
-                    "Put quotation marks around text or numbers that hold the separator.",
-                )
-
     def error(self, index: int, cause: str) -> InputError:
-        return InputError(f"{self.file}, line {self.lines[index]}: {cause}")
-
-
-def find_table(
-    file: str, splittings: Iterable[Rows], is_header: Callable[[list[str]], bool]
-) -> Table | None:
-    """Find the first row, under any title rows, whose keys `is_header` accepts."""
-    for rows in splittings:
-        preamble: list[Row] = []
-        for _, row in islice(rows, _MOST_TITLE_ROWS):
-            if len(row) > 1 and is_header([key_of(cell[:80]) for cell in row]):
-                return Table.of(file, row, rows, preamble)
-            preamble.append(row)
-    return None
-
-
-def number(cell: str) -> float | None:
-    """Read 75.5, 75,5, 1,075.5, 1:15.5, 0:01:15,5 or 1m 15s; a lone comma is a decimal mark."""
-    text = cell.strip().lstrip("'").replace("−", "-")
-    if len(text) > 40:
-        return None
-    if (grouped := _GROUPED.fullmatch(text)) and not is_open_to_grouping(text):
-        text = text.replace(grouped[1], "")
-    text = text.replace(",", ".")
-    try:
-        if text and (clock := _CLOCK.fullmatch(text) or _SPELLED.fullmatch(text.lower())):
-            hours, minutes, seconds = (float(part or 0) for part in clock.groups())
-            return 3600 * hours + 60 * minutes + seconds
-        value = float(text)
-    except ValueError:
-        return None
-    return value if math.isfinite(value) else None
-
-
-def is_open_to_grouping(cell: str) -> bool:
-    """Tell whether a cell such as 1,250 or 1.250 could be a fraction or a whole number."""
-    return re.fullmatch(r"-?\d{1,3}[.,]\d{3}", cell.strip()) is not None
+        return InputError(f"{self.file}, {self.row_word} {self.lines[index]}: {cause}")
 
 
 def guarded(text: str) -> str:
@@ -166,15 +158,14 @@ def guarded(text: str) -> str:
     return f"'{text}" if _UNSAFE.search(text) else text
 
 
-def _unguarded(cell: str) -> str:
+def unguarded(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _UNSAFE.search(cell[1:]) else cell.strip()
 
 
 def write_table(path: Path, rows: Iterable[Sequence[object]], separator: str = ",") -> None:
     """Write rows, whose text stays text in a spreadsheet."""
     buffer = io.StringIO()
-    # The writer quotes a carriage return only if its own line end has one.
-    csv.writer(buffer, delimiter=separator, lineterminator="\r\n").writerows(
+    csv.writer(buffer, delimiter=separator).writerows(
         [guarded(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
     )
     text = buffer.getvalue()

@@ -39,6 +39,7 @@ def decode(data: bytes, path: Path) -> str:
         data,
         steps=1,
         chunk_size=1,
+        threshold=float("inf"),
         cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"],
         preemptive_behaviour=False,
     ).best()

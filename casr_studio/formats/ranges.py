@@ -1,0 +1,92 @@
+"""Segments without a header: Breakfast's `1-30 SIL`, JIGSAWS's `80 219 G1`, THUMOS and the like."""
+
+import re
+from dataclasses import replace
+
+from casr_studio.core.errors import InputError
+from casr_studio.formats import segments
+from casr_studio.formats.sheet import Sheet
+from casr_studio.formats.source import Source
+from casr_studio.formats.table import Row, Table
+from casr_studio.formats.text import split_lines
+from casr_studio.formats.times import is_time
+from casr_studio.formats.units import Numbering
+
+_TIME = r"(\d[\d:.,]{0,20}\d|\d)"
+_RANGE = re.compile(rf"\s*{_TIME}\s*(?:-|–|—|to)\s*{_TIME}(?:\s*[,;:]\s*|\s+)(\S.*)")
+_MOST_TITLE_ROWS = 5
+
+
+def read(source: Source) -> list[Sheet] | None:
+    found = _dashed(source) or _separated(source)
+    if found is None:
+        return None
+    table, titles = found
+    numbering = Numbering()
+    labels = set(table.texts(table.find("label")))
+    if all(re.fullmatch(r"G\d+", label) for label in labels):
+        numbering = Numbering(1, True)  # JIGSAWS, whose files start later than frame 1.
+    elif table.header[0] == "label" and all(label.startswith("video_") for label in labels):
+        # THUMOS has a file for each class.
+        label = re.sub(r"_(val|test)$", "", source.path.stem)
+        rows = [[*row[:3], label] for row in table.rows]
+        table = replace(table, header=["video", "start (s)", "end (s)", "label"], rows=rows)
+    return segments.read_table(source, table, numbering, titles)
+
+
+def title_notes(source: Source, rows: list[Row]) -> list[str]:
+    titles = (" ".join(filter(None, row)).strip()[:60] for row in rows)
+    return [f"{source.name}: {title!r} was taken for a title." for title in titles]
+
+
+def first_data_row(fits: list[bool]) -> int | None:
+    """Return where data starts, if a few titles are followed by rows that mostly fit."""
+    first = fits.index(True) if any(fits[: _MOST_TITLE_ROWS + 1]) else None
+    return first if first is not None and 2 * sum(fits) > len(fits) - first else None
+
+
+def mostly_differ(rows: list[Row]) -> bool:
+    """Tell rows from a label per frame that merely looks like one, and repeats."""
+    return 2 * len(set(map(tuple, rows))) > len(rows)
+
+
+def _dashed(source: Source) -> tuple[Table, list[str]] | None:
+    opening = [[line] for line in split_lines(source.head[:8192]) if line.strip()]
+    first = first_data_row([bool(_RANGE.fullmatch(line)) for (line,) in opening])
+    if first is None or not mostly_differ(opening):
+        return None
+    lines = [(n, line) for n, line in enumerate(split_lines(source.text), 1) if line.strip()]
+    rows = []
+    for number, line in lines[first:]:
+        if match := _RANGE.fullmatch(line):
+            rows.append((number, list(match.groups())))
+        elif not line.startswith("#"):
+            raise InputError(
+                f"{source.name}, line {number}: {line[:60]!r} is not a range and a label, "
+                "such as '31-150 take_bowl'. Correct or remove it."
+            )
+    table = Table.of(source.name, ["start", "end", "label"], iter(rows))
+    return table, title_notes(source, opening[:first])
+
+
+def _separated(source: Source) -> tuple[Table, list[str]] | None:
+    found = {}
+    for split, rows in source.openings:
+        headers = [_header_for(row, spaced=split == " ") for row in rows]
+        first = first_data_row([header is not None for header in headers])
+        if first is not None and mostly_differ(rows):
+            found[split] = (split, rows[:first], max(filter(None, headers), key=len))
+    if (chosen := source.only(found)) is None:
+        return None
+    split, titles, header = chosen
+    return source.table_from(split, len(titles), header), title_notes(source, titles)
+
+
+def _header_for(row: Row, *, spaced: bool) -> Row | None:
+    if len(row) < 3:
+        return None
+    shape = "".join("t" if is_time(cell) else "w" if cell.strip() else " " for cell in row[:8])
+    rest = [f"column {number + 1}" for number in range(3, 0 if spaced else len(row))]
+    if shape.startswith("ttw") or (shape.strip() == "ttt" and row[2].strip().isdigit()):
+        return ["start", "end", "label", *rest]
+    return ["label", "start", "end", *rest] if shape.strip() == "wtt" else None

@@ -58,7 +58,7 @@ def packets(container: InputContainer, stream: av.VideoStream) -> Iterator[Packe
     """Yield the packets that hold data, up to the end or to the point where the file breaks off."""
     with suppress(av.InvalidDataError, av.EOFError):
         for packet in container.demux(stream):
-            cut_off = packet.is_corrupt and (packet.pos or 0) + packet.size >= container.size
+            cut_off = packet.is_corrupt and (packet.pos or 0) + packet.size >= (container.size or 0)
             if packet.size and not cut_off:
                 yield packet
 

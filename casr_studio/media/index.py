@@ -83,7 +83,7 @@ def _build(path: Path, monitor: Monitor) -> Index:
         rows = []
         for number, packet in enumerate(packets(container, stream)):
             if number % 1000 == 999:
-                monitor.report(Progress("Indexing", packet.pos or 0, container.size))
+                monitor.report(Progress("Indexing", packet.pos or 0, container.size or 0))
             rows.append(_describe(number, packet))
         table = np.array(rows, _PACKET)
         tick = float(stream.time_base or 0)

@@ -45,17 +45,17 @@ def describe(before: Sequence[Pixels], after: Sequence[Pixels], seconds: Floats)
     per_second = 1 / seconds[:, None, None, None]
     directions = np.maximum(np.concatenate([own, -own], -1), 0) * per_second
     camera = camera.reshape(len(flow), -1) / seconds[:, None]
-    chroma = (cells[..., 1:] - 128) / 32
+    chroma = (cells[..., 1:] - 128) / np.float32(32)
     parts = [
         *(np.sqrt(_pooled(directions, *grid)) for grid in [(8, 6), (2, 2), (1, 1)]),
         *_around_the_motion(directions, chroma),
-        np.sqrt(_pooled(change / 16, 4, 3)),
+        np.sqrt(_pooled(change / np.float32(16), 4, 3)),
         np.sign(camera) * np.sqrt(np.abs(camera)),
         np.sqrt(np.abs(camera).sum(1, keepdims=True)),
-        _pooled(cells[..., :1] / 128 - 1, 4, 3),
+        _pooled(cells[..., :1] / np.float32(128) - 1, 4, 3),
         _pooled(chroma, 4, 3),
         np.sqrt(_pooled(np.maximum(chroma @ _HUES, 0), 1, 1)),
-        np.sqrt(_pooled(edges / 16, 4, 3)),
+        np.sqrt(_pooled(edges / np.float32(16), 4, 3)),
     ]
     return np.concatenate(parts, 1, dtype=np.float32)
 

@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 
 from casr_studio.media.containers import open_container
 
+Samples = NDArray[np.int16]
+
 _LEAD_IN_SECONDS = 0.5
 _GAP_SECONDS = 0.05
 
 
-def read_sound(path: Path, seconds: float, rate: int) -> Generator[NDArray[np.int16]]:
+def read_sound(path: Path, seconds: float, rate: int) -> Generator[Samples]:
     """Yield samples × 2 from a time on the file's own clock, until the sound ends or breaks off.
 
     Gaps, and the time before a sound that starts late, are silent, so the picture stays in step.

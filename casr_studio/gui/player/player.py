@@ -208,7 +208,7 @@ class Player(QObject):
 
     @property
     def _sounding(self) -> bool:
-        video = self._feed and self._feed.video
+        video = self._feed.video if self._feed else None
         return video is not None and video.has_sound and self._speed == 1 and not self._muted
 
     def _start_sound(self) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING
@@ -77,11 +78,12 @@ class _ThumbnailReader(Reader):
         if abs(keyframe - frame) <= tolerance:
             frame = keyframe
         image = QImage()
-        for source in [proxy, video] if proxy.covers(frame) else [video]:
-            for index, decoded in source.approach(frame) if image.isNull() else ():
-                self.report()
-                if index == frame:
-                    image = image_of(video, decoded, video.size_within(*_BOX))
+        from_proxy = proxy.approach(frame) if proxy.covers(frame) else ()
+        for index, decoded in chain(from_proxy, video.approach(frame)):
+            self.report()
+            if index == frame:
+                image = image_of(video, decoded, video.size_within(*_BOX))
+                break
         with self._lock:
             self._images[frame] = image
             if len(self._images) > _MOST_IMAGES:
@@ -104,7 +106,9 @@ class Thumbnails(QObject):
 
     def open(self, video: Path | None, timebase: Timebase) -> None:
         self._readers.stop()
-        self._reader = video and self._readers.start(_ThumbnailReader(video, self._made.emit))
+        self._reader = None
+        if video is not None:
+            self._reader = self._readers.start(_ThumbnailReader(video, self._made.emit))
         self._last_frame = timebase.frames - 1
 
     def image(self, frame: int, tolerance_frames: int) -> QImage | None:

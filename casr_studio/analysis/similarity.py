@@ -4,6 +4,7 @@ The mean similarity between two spans is the product of their mean unit vectors,
 steps × steps array is needed.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,18 @@ from casr_studio.core.progress import SILENT, Monitor, Progress
 from casr_studio.core.segmentation import Ints
 
 Floats = NDArray[np.float32]
+Loader = Callable[[], tuple[NDArray[Any], Ints]]
+"""Returns rows × width, and the frame at which each row starts, then the end."""
 
 _CHUNK_ROWS = 256
 _SUMMARY_BLOCKS = 8192
 _BLOCKS_PER_REPORT = 128
+
+
+def block_edges(start: int, stop: int, pixels: int) -> Ints:
+    """Cut frames into one block per pixel, or per frame where those are fewer."""
+    blocks = max(min(pixels, stop - start), 1)
+    return start + np.arange(blocks + 1) * max(stop - start, 1) // blocks
 
 
 def mean_directions(features: NDArray[Any], starts: Ints, stops: Ints) -> Floats:
@@ -33,7 +42,8 @@ def segment_similarity(features: NDArray[Any], starts: Ints, stops: Ints) -> Flo
 
 def colour_range(similarity: Floats) -> tuple[float, float]:
     """Return limits that spend the colours on the values present, outliers aside."""
-    low, high = np.percentile(similarity, [1, 99.5]).tolist()
+    known = similarity[np.isfinite(similarity)]
+    low, high = np.percentile(known, [1, 99.8]).tolist() if len(known) else (0.0, 1.0)
     return min(low, high - 0.01), high
 
 
@@ -59,6 +69,15 @@ class Similarity:
         down = self._pooled(rows, monitor)
         across = down if np.array_equal(rows, columns) else self._pooled(columns, monitor)
         return down @ across.T
+
+    def on_frames(
+        self, edges: Ints, rows: Ints, columns: Ints, monitor: Monitor = SILENT
+    ) -> Floats:
+        """Do as `between` for blocks of frames, given a `Loader`'s edges. Past those it is NaN."""
+        down, across = (np.searchsorted(edges[1:], e, side="right") for e in (rows, columns))
+        values = self.between(down, across, monitor)
+        values[rows[:-1] >= edges[-1]] = values[:, columns[:-1] >= edges[-1]] = np.nan
+        return values
 
     def _pooled(self, edges: Ints, monitor: Monitor) -> Floats:
         if edges[-1] - edges[0] < self._stride * (len(edges) - 1):

@@ -19,11 +19,12 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from casr_studio.analysis.similarity import Loader
 from casr_studio.core.progress import Progress
 from casr_studio.core.segmentation import Segmentation
-from casr_studio.gui.heatmaps.latest import Latest
-from casr_studio.gui.heatmaps.pictures import Features, Kind, Loader, Picture, Request, draw
+from casr_studio.gui.heatmaps.pictures import Features, Kind, Picture, Request, draw
 from casr_studio.gui.heatmaps.plot import FIRST_COLOUR, SECOND_COLOUR, HeatmapPlot
+from casr_studio.gui.latest import Latest
 
 _MISSING = {
     Kind.ADJACENCY: "Label a span, drop a label file or train a model to see which frames "

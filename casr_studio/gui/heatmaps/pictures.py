@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -12,12 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from casr_studio.analysis.adjacency import adjacency, adjacency_difference
-from casr_studio.analysis.similarity import Similarity, colour_range
+from casr_studio.analysis.similarity import Loader, Similarity, colour_range
 from casr_studio.core.progress import Monitor
 from casr_studio.core.segmentation import Ints, Segmentation
-
-Loader = Callable[[], tuple[NDArray[Any], Ints]]
-"""Returns rows × width, and the frame at which each row starts, then the end."""
 
 
 class Kind(StrEnum):
@@ -43,10 +40,7 @@ class Features:
         similarity, edges = self._loaded
         key = rows.tobytes(), columns.tobytes()
         if self._last is None or self._last[0] != key:  # An edit changes only the strips.
-            down, across = (np.searchsorted(edges[1:], e, side="right") for e in (rows, columns))
-            values = similarity.between(down, across, monitor)
-            values[rows[:-1] >= edges[-1]] = values[:, columns[:-1] >= edges[-1]] = np.nan
-            self._last = key, values
+            self._last = key, similarity.on_frames(edges, rows, columns, monitor)
         return self._last[1]
 
 
@@ -72,12 +66,6 @@ class Picture:
     levels: tuple[float, float]
     top: NDArray[np.uint8]
     left: NDArray[np.uint8]
-
-
-def block_edges(start: int, stop: int, pixels: int) -> Ints:
-    """Cut frames into one block per pixel, or per frame where those are fewer."""
-    blocks = max(min(pixels, stop - start), 1)
-    return start + np.arange(blocks + 1) * max(stop - start, 1) // blocks
 
 
 def draw(request: Request, monitor: Monitor) -> Picture:

@@ -10,8 +10,9 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QFontMetrics, QResizeEvent
 from PySide6.QtWidgets import QGraphicsRectItem, QWidget
 
+from casr_studio.analysis.similarity import block_edges
 from casr_studio.core.segmentation import Ints
-from casr_studio.gui.heatmaps.pictures import Kind, Picture, block_edges
+from casr_studio.gui.heatmaps.pictures import Kind, Picture
 
 FIRST_COLOUR, SECOND_COLOUR = "#e69f00", "#3d9be0"
 

@@ -1,0 +1,228 @@
+"""Score label files against the truth of the same name."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+from casr_studio.analysis.scores import Counts, count
+from casr_studio.core.errors import AmbiguousError, InputError, did_you_mean
+from casr_studio.core.labels import BACKGROUND_NAMES
+from casr_studio.core.progress import SILENT, Monitor, Progress
+from casr_studio.core.segmentation import Segmentation
+from casr_studio.core.timebase import Timebase
+from casr_studio.formats.kinds import Kind, kind_of, recording_name, subfolder
+from casr_studio.formats.labels import ReadOptions, Sheet, read_labels
+from casr_studio.formats.mapping import find_mapping
+from casr_studio.formats.names import bare_name, similar_labels
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read the files. Each field but `options` answers the `AmbiguousError` of its name."""
+
+    options: ReadOptions = field(default_factory=ReadOptions)
+    align: str | None = None
+    prediction_track: str | None = None
+    truth_track: str | None = None
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Each recording's counts, and a sentence for all that was changed or left out."""
+
+    counts: dict[str, Counts]
+    notes: list[str]
+
+
+def evaluate(
+    predictions: Path,
+    truths: Path,
+    background: Collection[str] = BACKGROUND_NAMES,
+    reading: Reading | None = None,
+    monitor: Monitor = SILENT,
+) -> Evaluation:
+    """Take two files, two folders or one of each. A file may cover many recordings."""
+    reading, notes = reading or Reading(), list[str]()
+    pairs = {
+        name: _placed(prediction, truth, reading, notes)
+        for name, prediction, truth in _paired(predictions, truths, reading.options, notes, monitor)
+    }
+    said, true = ({name for pair in pairs.values() for name in pair[i].names} for i in (0, 1))
+    if not true:
+        raise InputError(f"{truths} labels no frames, so there is nothing to score against.")
+    if said and _are_ids(said) != _are_ids(true) and not said & true:
+        ids, names = (said, true) if _are_ids(said) else (true, said)
+        mapping = find_mapping(truths if _are_ids(said) else predictions) or ()
+        if reading.options.mapping or not names <= set(mapping):
+            raise InputError(
+                f"{predictions if ids is said else truths} holds class ids, but the other side has "
+                "names. Give the file that names the ids with --mapping."
+            )
+        reading = replace(reading, options=replace(reading.options, mapping=mapping))
+        return evaluate(predictions, truths, background, reading, monitor)
+    spellings = _spellings(said, true, notes)
+    for name in sorted(set(background) - said - true):
+        if background != BACKGROUND_NAMES or did_you_mean(name, true):
+            notes.append(f"No label is called {name!r}, the background.{did_you_mean(name, true)}")
+    if gaps := sum(truth.length - truth.labelled_frames for _, truth in pairs.values()):
+        notes.append(f"Frames left out because their truth is unlabelled: {gaps:,}.")
+    counts = {
+        name: count(prediction.renamed(spellings), truth, background)
+        for name, (prediction, truth) in pairs.items()
+    }
+    return Evaluation(counts, notes)
+
+
+def _label_files(path: Path, notes: list[str]) -> list[Path]:
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check its path.")
+    if not path.is_dir():
+        return [path]
+    entries = sorted((subfolder(path, "groundTruth") or path).iterdir())
+    kinds = {entry: kind_of(entry) for entry in entries if not entry.name.startswith((".", "~$"))}
+    files = [entry for entry, kind in kinds.items() if kind is Kind.LABELS]
+    if not files:
+        inner = [entry for entry in kinds if entry.is_dir()]
+        remedy = f"Give one of its folders, such as {inner[0]}." if inner else "Check its path."
+        raise InputError(f"{path} holds no label files. {remedy}")
+    if unknown := [entry.name for entry, kind in kinds.items() if kind is Kind.UNKNOWN]:
+        notes.append(f"Not scored, as they are no label files: {_some(unknown)}.")
+    return files
+
+
+def _paired(
+    predictions: Path, truths: Path, options: ReadOptions, notes: list[str], monitor: Monitor
+) -> Iterator[tuple[str, Sheet, Sheet]]:
+    files = _label_files(predictions, notes)
+    # A folder's files are read only when a prediction asks for them.
+    known: dict[str, list[Path | Sheet]] = defaultdict(list)
+    if truths.is_dir():
+        for path in _label_files(truths, []):
+            known[bare_name(path.name)].append(path)
+    else:
+        for name, sheet in _sheets(_label_files(truths, [])[0], options):
+            known[name].append(sheet)
+    loosely = defaultdict(list)
+    for name in known:
+        loosely[_loose(name)].append(name)
+
+    scored: dict[str, str] = {}
+    for done, path in enumerate(files):
+        monitor.report(Progress("Scoring", done, len(files)))
+        sheets = _sheets(path, options)
+        one_against_one = (
+            len(sheets) == len(known) == 1 and predictions.is_file() and truths.is_file()
+        )
+        for name, sheet in sheets:
+            matches = (
+                list(known)
+                if one_against_one
+                else [name]
+                if name in known
+                else loosely[_loose(name)]
+            )
+            if not matches:
+                raise InputError(
+                    f"{path.name} has no truth: {truths} holds nothing named {name!r}."
+                    + (did_you_mean(name, known) or " Add it, or move the prediction away.")
+                )
+            found = [item for match in matches for item in known[match]]
+            if len(found) == 1 and isinstance(found[0], Path):
+                found = [sheet for _, sheet in _sheets(found[0], options)]
+            if len(found) > 1 or not isinstance(found[0], Sheet):
+                raise InputError(
+                    f"{truths} holds several truths for {name!r}. Keep only one there."
+                )
+            if matches[0] in scored:
+                raise InputError(
+                    f"{scored[matches[0]]} and {path.name} both predict {matches[0]!r}. "
+                    "Score them from separate folders."
+                )
+            scored[matches[0]] = path.name
+            yield matches[0], sheet, found[0]
+    if predictions.is_dir() and len(scored) < len(known):
+        notes.append(
+            f"Scored {len(scored):,} of {len(known):,} truths; the rest have no prediction."
+        )
+
+
+def _sheets(path: Path, options: ReadOptions) -> list[tuple[str, Sheet]]:
+    sheets = read_labels(path, options).sheets
+    own = bare_name(path.name)
+    return [((sheet.video or own) if len(sheets) > 1 else own, sheet) for sheet in sheets]
+
+
+def _loose(name: str) -> str:
+    return recording_name(Path(name)).casefold()
+
+
+def _placed(
+    prediction: Sheet, truth: Sheet, reading: Reading, notes: list[str]
+) -> tuple[Segmentation, Segmentation]:
+    """Put both on the truth's frames or, for a truth without a length, on the prediction's."""
+    frames = truth.length or prediction.length
+    place = partial(_track, timebase=Timebase(frames) if frames else None, notes=notes)
+    said = place(prediction, reading.prediction_track, "prediction_track")
+    true = place(truth, reading.truth_track, "truth_track")
+    if frames is None:
+        frames = max(said.length, true.length)
+    elif said.length != frames:
+        lengths = f"{prediction.file} has {said.length:,} frames and its truth {frames:,}"
+        if reading.align is not None:
+            timebase = Timebase(frames)
+            said = timebase.to_frames(said, timebase.align(said.length, "", reading.align))
+            notes.append(f"{lengths}: aligned by {reading.align!r}.")
+        elif said.length == frames + 1:
+            notes.append(f"{lengths}: scored on the truth's length.")
+        else:
+            raise AmbiguousError(
+                f"{lengths}. Check that they belong together, or choose how to align them.",
+                "align",
+                {
+                    "stretch": "Spread the prediction evenly over the truth",
+                    "start": "Match them from the start; missing frames are wrong",
+                },
+            )
+    return said.resized(frames), true.resized(frames)
+
+
+def _track(
+    sheet: Sheet, wanted: str | None, option: str, timebase: Timebase | None, notes: list[str]
+) -> Segmentation:
+    placed = sheet.place(timebase)
+    notes += placed.notes
+    tracks = {track.name: track.segmentation for track in placed.tracks}
+    filled = [name for name, track in tracks.items() if len(track)] or list(tracks)[:1]
+    if wanted in tracks:
+        return tracks[wanted]
+    if len(filled) == 1 and (wanted is None or not filled[0]):
+        return tracks[filled[0]]
+    problem = "has several tracks" if wanted is None else f"has no track {wanted!r}"
+    choices = {name or '""': f"{len(tracks[name]):,} segments" for name in filled}
+    raise AmbiguousError(f"{sheet.file} {problem}.", option, choices)
+
+
+def _spellings(said: set[str], true: set[str], notes: list[str]) -> dict[str, str]:
+    """Match predicted labels that the truth spells with another case, or with other spaces."""
+    spellings: dict[str, str] = {}
+    for group in similar_labels(sorted(said | true)):
+        if len(right := true.intersection(group)) == 1:
+            (spelling,) = right
+            spellings |= {name: spelling for name in group if name != spelling}
+    notes += [f"The predicted {old!r} counts as {new!r}." for old, new in spellings.items()]
+    if strange := sorted(said - true - set(spellings)):
+        notes.append(f"Predicted, but nowhere in the truth: {_some(strange)}.")
+    return spellings
+
+
+def _are_ids(labels: set[str]) -> bool:
+    return all(label.replace(".", "", 1).isdigit() for label in labels)
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
+    return ", ".join(map(repr, names[:5])) + more

@@ -1,0 +1,1 @@
+"""The dialog that shows and exports figures."""

@@ -6,7 +6,7 @@ from itertools import combinations, product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.colors import Normalize, to_rgba_array
+from matplotlib.colors import Normalize, to_rgb, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch
@@ -22,7 +22,7 @@ from casr_studio.analysis.similarity import (
     colour_range,
     segment_similarity,
 )
-from casr_studio.core.segmentation import Segmentation
+from casr_studio.core.segmentation import Ints, Segmentation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,6 +31,7 @@ _BLOCKS = 600
 _MOST_FEATURES = 4
 _MOST_SEGMENTS = 600
 _MOST_TIMELINES = 24
+_LETTERS_ACROSS = 90
 _GRAPH_SEGMENTS = 6
 _GRAPH_FRAMES = 3
 _HABIT_COLOUR = "#c2272d"
@@ -45,34 +46,48 @@ def similarity(subject: Subject) -> Figure:
         ((recording, name),) = subject.labelled()
         track = parts.within(recording.tracks[name].merged(), start, stop)
     segments = track.take(slice(_MOST_SEGMENTS))
-    features = list(data.features.items())[:_MOST_FEATURES]
-    rows = 2 if len(segments) > 1 else 1
-    side = min(parts.WIDTH_INCHES / len(features), 3.2)
-    title = f"Cosine similarity: {parts.short(subject.title, 40)}"
-    figure = parts.new_figure(title, 0.35 + rows * (side - 0.05), max(side * len(features), 4.4))
-    grid = figure.subplots(rows, len(features), squeeze=False)
+    names = list(data.features)[:_MOST_FEATURES]
     frames = block_edges(start, stop, _BLOCKS)
-    strip = _colours_at(track, (frames[:-1] + frames[1:]) // 2, subject)
-    for column, (name, load) in enumerate(features):
-        values, edges = load()
-        picture = Similarity(values).on_frames(edges, frames, frames, subject.monitor)
-        _matrix(grid[0, column], picture, (start, stop), strip, "Frame", column == 0)
-        grid[0, column].set_title(parts.short(name), pad=9)
-        if rows == 2:
-            last = len(values) - 1
-            firsts = np.minimum(np.searchsorted(edges[1:], segments.starts, side="right"), last)
-            stops = np.clip(np.searchsorted(edges, segments.stops), firsts + 1, last + 1)
-            picture = segment_similarity(values, firsts, stops)
-            beyond = segments.starts >= edges[-1]
-            picture[beyond] = picture[:, beyond] = np.nan
-            colours = _colours_at(segments, segments.starts, subject)
-            unit = "Segment" if len(segments) == len(track) else f"Segment, of {len(track):,}"
-            _matrix(
-                grid[1, column], picture, (0.5, len(segments) + 0.5), colours, unit, column == 0
-            )
-            grid[1, column].set_title(" ", pad=0)
+    pictures = [_similarities(*data.features[name](), frames, segments, subject) for name in names]
+    unit = "Segment" if len(segments) == len(track) else f"Segment, of {len(track):,}"
+    levels = [
+        ("Frame", (start, stop), _colours_at(track, (frames[:-1] + frames[1:]) // 2, subject)),
+        (unit, (0.5, len(segments) + 0.5), _colours_at(segments, segments.starts, subject)),
+    ][: len(pictures[0])]
+    side = min(parts.WIDTH_INCHES / len(names), 3.2)
+    title = f"Cosine similarity: {parts.short(subject.title, 40)}"
+    figure = parts.new_figure(
+        title, 0.45 + len(levels) * (side - 0.05), max(side * len(names), 5.6)
+    )
+    grid = figure.subplots(len(levels), len(names), squeeze=False)
+    for row, (unit, span, strip) in enumerate(levels):
+        # The models share a scale, so that they can be compared. The input has its own.
+        models = [picture[row] for picture in pictures[1:]]
+        for column, picture in enumerate(pictures):
+            limits = colour_range(np.stack(models) if column else picture[row])
+            _matrix(grid[row, column], picture[row], limits, span, strip)
+            grid[row, column].set_xlabel(unit)
+            grid[row, column].tick_params(labelleft=column == 0)
+        grid[row, 0].set_ylabel(unit.partition(",")[0])
+    for axes, name in zip(grid[0], names, strict=True):
+        axes.set_title(parts.short(name), pad=11)
     parts.label_legend(figure, subject, track.names)
     return figure
+
+
+def _similarities(
+    values: Any, edges: Ints, frames: Ints, segments: Segmentation, subject: Subject
+) -> list[Any]:
+    """Return the frame-level picture and, given two segments or more, the segment-level one."""
+    pictures = [Similarity(values).on_frames(edges, frames, frames, subject.monitor)]
+    if len(segments) > 1:
+        firsts = np.searchsorted(edges[1:-1], segments.starts, side="right")
+        stops = np.clip(np.searchsorted(edges, segments.stops), firsts + 1, len(values))
+        picture = segment_similarity(values, firsts, stops)
+        beyond = segments.starts >= edges[-1]
+        picture[beyond] = picture[:, beyond] = np.nan
+        pictures.append(picture)
+    return pictures
 
 
 def _colours_at(track: Segmentation, frames: Any, subject: Subject) -> Any:
@@ -81,23 +96,21 @@ def _colours_at(track: Segmentation, frames: Any, subject: Subject) -> Any:
 
 
 def _matrix(
-    axes: Axes, values: Any, span: tuple[float, float], strip: Any, unit: str, first: bool
+    axes: Axes, values: Any, limits: tuple[float, float], span: tuple[float, float], strip: Any
 ) -> None:
     start, stop = span
     extent = (start, stop, stop, start)
-    image = axes.imshow(values, "RdYlBu_r", Normalize(*colour_range(values)), extent=extent)
+    image = axes.imshow(values, "RdYlBu_r", Normalize(*limits), extent=extent)
     above = axes.inset_axes((0, 1.012, 1, 0.04))
     above.imshow(strip[None], aspect="auto")
     above.set_axis_off()
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
-    axes.set(xlabel=unit, ylabel=unit.partition(",")[0] if first else "")
-    axes.tick_params(labelleft=first)
     _colour_bar(axes, image)
 
 
 def _colour_bar(axes: Axes, image: Any) -> None:
-    ticks = MaxNLocator(4, steps=[1, 2, 5, 10])
+    ticks = MaxNLocator(6, steps=[1, 2, 5, 10])
     bar = axes.figure.colorbar(image, cax=axes.inset_axes((1.03, 0, 0.04, 1)), ticks=ticks)
     bar.outline.set_visible(False)
 
@@ -132,8 +145,8 @@ def causal_graph(subject: Subject) -> Figure:
             f"A causal graph needs two actions in {name}. Label or choose more frames."
         )
     shown = actions[:_GRAPH_SEGMENTS]
-    figure = parts.new_figure(f"Causal graph: {parts.short(subject.title, 40)}", 4.2)
-    upper, lower = figure.subplots(2, sharex=True, height_ratios=(1.15, 1))
+    figure = parts.new_figure(f"Causal graph: {parts.short(subject.title, 40)}", 4.3)
+    upper, lower = figure.subplots(2, sharex=True, height_ratios=(1, 1))
     which = f"first {len(shown)} of {len(actions):,}" if len(shown) < len(actions) else len(shown)
     upper.set_title(
         f"Segments: each affects every later one ({parts.short(name)}, {which} actions)"
@@ -144,9 +157,12 @@ def causal_graph(subject: Subject) -> Figure:
         np.arange(dots := min(s.stop - s.start, _GRAPH_FRAMES)) * 0.22 - (dots - 1) * 0.11
         for s in shown
     ]
-    bend = f"arc3,rad={-min(0.5, 0.075 * len(shown))}"
+    bend = f"arc3,rad={-min(0.4, 0.075 * len(shown))}"
     for a, b in combinations(range(len(shown)), 2):
-        arrow: dict[str, Any] = {"color": colours[a], "connectionstyle": bend}
+        arrow: dict[str, Any] = {
+            "color": np.multiply(to_rgb(colours[a]), 0.8),
+            "connectionstyle": bend,
+        }
         heads: dict[str, Any] = {"arrowstyle": "-|>", "mutation_scale": 9, "linewidth": 1.2}
         upper.add_patch(FancyArrowPatch((a, 0), (b, 0), shrinkA=11, shrinkB=12, **heads, **arrow))
         for x, y in product(a + offsets[a], b + offsets[b]):
@@ -196,6 +212,7 @@ def timelines(subject: Subject) -> Figure:
 
     figure = parts.new_figure(parts.short(subject.title, 60), 1.0 + 0.42 * len(tracks))
     axes = figure.subplots()
+    ((left, width),) = bars([start, stop])
     truth = recording.tracks.get(recording.truth)
     labels: set[str] = set()
     marks: dict[str, Any] = {}
@@ -205,6 +222,7 @@ def timelines(subject: Subject) -> Figure:
         colours = [parts.colour_of(label, data.colours) for label in track.labels]
         spans = bars(np.column_stack([track.starts, track.stops]))
         axes.broken_barh(spans, (row - 0.33, 0.66), facecolors=colours, antialiased=False)
+        _name_segments(axes, track, spans, width, row, colours)
         if truth is None or name == recording.truth:
             continue
         scores = count(whole, parts.within(truth, start, stop), data.background).scores()
@@ -233,7 +251,6 @@ def timelines(subject: Subject) -> Figure:
         ticks[len(tracks) - 0.3] = (
             f"{parts.short(compared[0], 12)} ≠ {parts.short(compared[1], 12)}"
         )
-    ((left, width),) = bars([start, stop])
     axes.set(xlim=(left, left + width), xlabel="Seconds" if timed else "Frame")
     axes.set_ylim(len(tracks) - (0.08 if len(compared) > 1 else 0.45), -0.42)
     axes.set_yticks(list(ticks), list(ticks.values()), size=8)
@@ -241,3 +258,13 @@ def timelines(subject: Subject) -> Figure:
     parts.bare(axes, "bottom")
     parts.label_legend(figure, subject, labels, *marks.values())
     return figure
+
+
+def _name_segments(
+    axes: Axes, track: Segmentation, spans: Any, width: float, row: int, colours: list[str]
+) -> None:
+    """Write the names that fit, so that colour is not the only cue."""
+    for label, (left, size), colour in zip(track.labels, spans, colours, strict=True):
+        if len(name := parts.short(label)) + 1 <= size / width * _LETTERS_ACROSS:
+            ink = parts.ink_on(colour)
+            axes.text(left + size / 2, row, name, ha="center", va="center", size=6, color=ink)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 INK, FAINT, RULE = "#1f2328", "#59636e", "#c4cad1"
 WIDTH_INCHES = 7.2
 
-_LONGEST_NAME = 26
+_LONGEST_NAME = 34
 _MOST_IN_LEGEND = 48
 # matplotlib's own font has no Chinese, Japanese or Korean.
 _FALLBACK_FONTS = (
@@ -40,6 +40,8 @@ def style() -> dict[Any, Any]:
         "text.color": INK,
         "svg.fonttype": "none",
         "pdf.fonttype": 42,
+        "figure.constrained_layout.h_pad": 0.06,
+        "figure.constrained_layout.w_pad": 0.06,
         "figure.titlesize": 10,
         "figure.titleweight": "bold",
         "axes.titlesize": 8.5,
@@ -101,9 +103,12 @@ def label_legend(figure: Figure, subject: Subject, labels: Collection[str], *ext
     handles += extra
     if not handles:
         return
-    longest = max(len(str(handle.get_label())) for handle in handles)
-    most_columns = max(int(figure.get_figwidth() / (0.3 + 0.062 * longest)), 1)
-    rows = -(-len(handles) // most_columns)
+    widths = [0.3 + 0.06 * len(str(handle.get_label())) for handle in handles]
+    rows = 1
+    while (
+        sum(max(widths[i : i + rows]) for i in range(0, len(widths), rows)) > figure.get_figwidth()
+    ):
+        rows += 1
     figure.legend(
         handles=handles,
         loc="outside lower center",

@@ -74,7 +74,7 @@ def confusion(subject: Subject) -> Figure:
     side, names = _grid_size(labels)
     title = f"Confusion: {parts.short(subject.title, 40)}{cut}"
     figure = parts.new_figure(
-        title, side + 0.9 + 0.7 * names, len(matrices) * (side + 0.1) + 0.5 + names
+        title, side + 0.9 + 0.7 * names, max(len(matrices) * (side + 0.1) + 0.5 + names, 5.6)
     )
     grid = figure.subplots(1, len(matrices), squeeze=False)[0]
     for axes, (track, matrix) in zip(grid, matrices.items(), strict=True):
@@ -103,7 +103,7 @@ def transitions(subject: Subject) -> Figure:
     labels, cut = _commonest(subject, sizes)
     side, names = _grid_size(labels)
     title = _title(subject, "Transition counts") + cut
-    figure = parts.new_figure(title, side + 1.1 + 0.7 * names, max(side + 1 + names, 5))
+    figure = parts.new_figure(title, side + 1.1 + 0.7 * names, max(side + 1 + names, 5.6))
     axes = figure.subplots()
     values = np.array([[counts[before, after] for after in labels] for before in labels])
     _grid(axes, values, labels, labels, PowerNorm(0.6, 0, max(values.max(), 1)))
@@ -144,7 +144,7 @@ def time_budget(subject: Subject) -> Figure:
     columns: _Columns = {
         f"{unit} in all": ([times[name] for name in labels], form),
         "Segments": ([budgets[name].segments for name in labels], ",d"),
-        f"{unit} a segment": ([times[name] / budgets[name].segments for name in labels], ",.1f"),
+        f"{unit} per segment": ([times[name] / budgets[name].segments for name in labels], ",.1f"),
     }
     panels = halves[0].subplots(1, 3, width_ratios=(1.6, 1, 1))
     _bar_panels(panels, list(map(parts.short, labels)), columns, colours)
@@ -174,7 +174,7 @@ def agreement(subject: Subject) -> Figure:
         columns["Kappa with gaps"] = ([result.kappa_with_gaps for result in results], ".2f")
     columns["F1@50"] = ([result.scores.f1_50 for result in results], ".1f")
     columns["CED (lower is closer)"] = ([result.scores.ced for result in results], ".2f")
-    figure = parts.new_figure(_title(subject, "Agreement"), 0.75 + 0.28 * len(found))
+    figure = parts.new_figure(_title(subject, "Agreement"), 0.8 + 0.26 * len(found))
     panels = figure.subplots(1, len(columns))
     seen = () if subject.whole_collection else subject.data.recording.seen
     names = [

@@ -10,6 +10,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,14 +24,14 @@ Floats = NDArray[np.float64]
 
 VERSION = 1
 OBSERVATIONS_PER_SEGMENT = 7.0
-"""Neighbouring steps are far from independent: a median segment counts as this many."""
+"""Neighbouring steps are far from independent: a typical segment counts as this many."""
 PROBABILITY_FLOOR = 0.01
 UNSEEN_ORDER_COUNT = 1.0
 """Imaginary transitions out of each label, shared among all the others."""
 USUAL_SPREAD, USUAL_SPREAD_COUNT = 0.7, 2.0
 """A label's log-duration spread is shrunk towards this, as by so many imaginary segments."""
-TAIL = 4.0
-"""Degrees of freedom of the Student's t over log-durations, whose tails allow odd lengths."""
+MOST_SURPRISE = 15.0
+"""No duration costs more than this, so clear evidence wins over any prior."""
 EDIT_EDGE_BONUS = 3.0
 """Log-odds that a person's edit ends where the action does."""
 
@@ -119,10 +120,7 @@ def decode(
     known = scores.shape[1]
     # A step of a short action is a larger share of its segment, so it counts for more.
     typical = np.exp(prediction.probabilities @ durations.means[:known])
-    weights = (
-        OBSERVATIONS_PER_SEGMENT / typical**SHORT_POWER / priors.median_steps ** (1 - SHORT_POWER)
-    )
-    scores *= weights[:, None]
+    scores *= (OBSERVATIONS_PER_SEGMENT / typical)[:, None]
     cells = np.full((len(edges) - 1, len(labels)), _FORBIDDEN)
     cells[:, :known] = np.add.reduceat(scores, edges[:-1])
     held = fixed[edges[:-1]]
@@ -140,15 +138,11 @@ def decode(
 class _Durations:
     means: NDArray[np.float32]
     spreads: NDArray[np.float32]
-    log_median: float
 
-    def score(self, steps: Ints) -> NDArray[np.float32]:
-        """Return log-densities, per median length, for lengths whose last axis is the labels."""
-        logs = np.log(steps, dtype=np.float32)
-        surprise = np.log1p(np.square((logs - self.means) / self.spreads) / TAIL)
-        return (
-            (self.log_median - 1 + BONUS - np.log(self.spreads)) - logs - (TAIL + 1) / 2 * surprise
-        )
+    def score(self, steps: NDArray[Any]) -> NDArray[np.float32]:
+        """Score lengths whose last axis is the labels. The training segments average zero."""
+        squares = np.square((np.log(steps, dtype=np.float32) - self.means) / self.spreads)
+        return 0.5 - np.minimum(squares / 2, MOST_SURPRISE)
 
 
 def _tables(priors: Priors, labels: Sequence[str]) -> tuple[Floats, _Durations]:
@@ -163,9 +157,9 @@ def _tables(priors: Priors, labels: Sequence[str]) -> tuple[Floats, _Durations]:
         spreads[here] = np.take(priors.log_spreads, there)
         counts[np.ix_(here, here)] = np.array(priors.transitions)[np.ix_(there, there)]
     counts += UNSEEN_ORDER_COUNT / count
-    order = ORDER * np.log(counts / counts.sum(1, keepdims=True))
+    order = np.log(counts / counts.sum(1, keepdims=True))
     np.fill_diagonal(order, -np.inf)
-    return order, _Durations(means, spreads, log_median)
+    return order, _Durations(means, spreads)
 
 
 def _candidates(probabilities: NDArray[np.float32], fixed: Ints, median_steps: float) -> Ints:
@@ -239,8 +233,3 @@ def _sharpened(
         cut = start + 1 + int(lead.cumsum().argmax())
         classes[start:cut], classes[cut:stop] = before, after
     return classes
-
-
-SHORT_POWER = 0.5
-BONUS = 0.0
-ORDER = 1.0

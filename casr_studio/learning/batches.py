@@ -11,19 +11,20 @@ from numpy.random import Generator
 from torch import Tensor
 
 from casr_studio.core.segmentation import UNLABELLED, Ints
+from casr_studio.learning.distortion import blended, noisy
 from casr_studio.learning.examples import Example
 from casr_studio.learning.network import Network
 from casr_studio.learning.plans import Plan, piece_spans
 from casr_studio.learning.reels import Reel
 
-# Spreads of logarithms, or in standard deviations of a feature.
 WINDOW_JITTER = 0.35
 PACE_SPREAD, PACE_STEPS = 0.3, 16
-MIXED_SHARE, MIXED_SPREAD, MIXED_STEPS = 0.35, 0.2, 8
-NOISE, NOISE_STEPS = 0.4, 3
-OFFSET = 0.2
-GAIN = 0.15
+"""The speed of a piece drifts: the spread of its logarithm, and how often it is drawn."""
+CLEAN_SHARE = 0.3
+"""Pieces left unblended, so that the network still trusts features that look clean."""
+NOISE_ALWAYS = 1
 
+_SEGMENTS_IN_MONTAGE = 24
 _PIECES_FOR_STATISTICS = 256
 
 
@@ -45,6 +46,11 @@ class Batches:
             Piece(index, *span)
             for index, example in enumerate(examples)
             for span in piece_spans(example, plan.longest_piece * plan.layout.window)
+        ]
+        self.segments = [
+            Piece(index, start, stop)
+            for index, example in enumerate(examples if plan.montage else ())
+            for start, stop, *_ in example.labels
         ]
 
     def epoch(self, random: Generator) -> list[list[Piece]]:
@@ -74,14 +80,39 @@ class Batches:
 
     def draw(self, piece: Piece, network: Network, random: Generator) -> tuple[Tensor, Tensor]:
         """Return a piece as the backbone reads it, and its classes."""
-        reel = self.reels[piece.recording]
+        plan, reel = self.plan, self.reels[piece.recording]
+        montage = random.random() < plan.montage
+        rows, classes = self._montage(random) if montage else self._read(piece, random)
+        features = network.standardised(rows)
+        mixing = plan.mixing if random.random() >= CLEAN_SHARE else 0.0
+        if mixing:
+            other, _ = self._read(self.pieces[random.integers(len(self.pieces))], random)
+            segments = reel.send(np.append(0, np.diff(classes) != 0).cumsum())
+            features = blended(features, network.standardised(other), segments, mixing)
+        if plan.layout.standardise:
+            features = noisy(features, plan.mixing if NOISE_ALWAYS else mixing)
+        if plan.channel_dropout:
+            features = features * F.dropout(torch.ones_like(features[0]), plan.channel_dropout)
+        return features, reel.send(classes)
+
+    def _read(self, piece: Piece, random: Generator) -> tuple[Tensor, Ints]:
         edges = self._edges(piece, random)
-        features = network.standardised(reel.pooled(edges))
-        if self.plan.distortion:
-            features = self._distorted(features, network, random)
-        if self.plan.channel_dropout:
-            features = features * F.dropout(torch.ones_like(features[0]), self.plan.channel_dropout)
-        return features, reel.send(self._classes(self.classes[piece.recording], edges))
+        classes = self._classes(self.classes[piece.recording], edges)
+        return self.reels[piece.recording].pooled(edges), classes
+
+    def _montage(self, random: Generator) -> tuple[Tensor, Ints]:
+        """Join labelled segments in a random order, so that their places cannot be memorised."""
+        longest = int(self.plan.longest_piece * self.plan.layout.window / 4)
+        parts, room = [], self.plan.longest_piece
+        for drawn in random.integers(len(self.segments), size=_SEGMENTS_IN_MONTAGE):
+            index, start, stop = self.segments[drawn]
+            start += int(random.integers(max(1, stop - start - longest)))
+            parts.append(self._read(Piece(index, start, min(stop, start + longest)), random))
+            room -= len(parts[-1][1])
+            if room < self.plan.longest_piece / 4:
+                break
+        rows, classes = zip(*parts, strict=True)
+        return torch.cat(rows), np.concatenate(classes)
 
     def _edges(self, piece: Piece, random: Generator) -> Ints:
         index, start, stop = piece
@@ -109,28 +140,3 @@ class Batches:
         np.add.at(votes, (steps, classes[edges[0] : edges[-1]]), 1)
         votes = votes[:, :-1]  # The last column took the unlabelled frames.
         return np.where(votes.any(1), votes.argmax(1), UNLABELLED)
-
-    def _distorted(self, features: Tensor, network: Network, random: Generator) -> Tensor:
-        """Blend in another recording, whose labels do not count, then add drifting noise.
-
-        Features from a trained extractor are far cleaner on its training videos than on new
-        ones. Blending makes the mistakes that new recordings bring: another action's look.
-        """
-        steps, width = features.shape
-        strength = self.plan.distortion
-        other = self.pieces[random.integers(len(self.pieces))]
-        reel = self.reels[other.recording]
-        rows = network.standardised(reel.pooled(self._edges(other, random)))
-        rows = rows[reel.send((np.arange(steps) + random.integers(len(rows))) % len(rows))]
-        share = MIXED_SHARE + MIXED_SPREAD * _drift(features, MIXED_STEPS, 1)
-        features = features.lerp(rows, (strength * share).clamp_(0, 1))
-        features.add_(_drift(features, NOISE_STEPS, width), alpha=strength * NOISE)
-        features.add_(torch.randn_like(features[0]), alpha=OFFSET)
-        return features.mul_(math.exp(GAIN * random.normal()))
-
-
-def _drift(like: Tensor, every: int, width: int) -> Tensor:
-    """Return a row per row of `like`: noise that is drawn `every` so many, and interpolated."""
-    knots = torch.randn(len(like) // every + 2, 1, width, device=like.device)
-    along = torch.arange(every, device=like.device)[:, None] / every
-    return knots[:-1].lerp(knots[1:], along).flatten(0, 1)[: len(like)]

@@ -1,10 +1,16 @@
 """What a model learns from. Imports no torch."""
 
+import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from casr_studio.core.errors import InputError, did_you_mean
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.formats.features import FeatureSource
+
+_ROWS_IN_FINGERPRINT = 32
 
 
 @dataclass(frozen=True)
@@ -26,10 +32,10 @@ class TrainingSet:
         examples = tuple(example for example in self.examples if len(example.labels))
         if not examples:
             raise InputError("No training recording has labels. Label a few spans, then train.")
-        first = examples[0].features
+        first, origin = examples[0].features, shared_origin(examples)
         for example in examples:
             features = example.features
-            check_features(features, first.width, shared_origin(examples), f"{first.path}")
+            check_features(features, first.width, origin, str(first.path))
             if example.labels.length != features.steps:
                 raise InputError(
                     f"{features.path} has {features.steps:,} rows, but the labels of "
@@ -61,3 +67,14 @@ def check_features(features: FeatureSource, width: int, origin: str, other: str)
             f"{features.path} has {features.width:,} features a step, but {other} uses "
             f"{width:,}. Use features of one kind, or train a model on these."
         )
+
+
+def fingerprint(settings: str, examples: Sequence[Example]) -> str:
+    """Digest the contents, not the paths, so that a moved dataset still resumes."""
+    digest = hashlib.sha256(settings.encode())
+    for example in examples:
+        spans = [segment[:3] for segment in example.labels]
+        digest.update(repr((example.name, example.labels.length, spans)).encode())
+        rows = np.linspace(0, example.features.steps - 1, _ROWS_IN_FINGERPRINT).astype(np.int64)
+        digest.update(example.features.load()[rows].tobytes())
+    return digest.hexdigest()

@@ -9,11 +9,14 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from casr_studio.learning.examples import Example
+from casr_studio.learning.probes import order_regularity, separability
 from casr_studio.learning.recipes import Recipe
 from casr_studio.nets.catalogue import find_entry, paper_settings
 
 STEPS_PER_SEGMENT = 8
-STEPS_PER_SHORT_ACTION = 3
+STEPS_PER_SHORT_ACTION = 2.5
+UPDATES_PER_ROOT_SEGMENT = 36
+LEAST_UPDATES, LEAST_EPOCHS = 150, 15
 LONGEST_PIECE = 640
 LONGEST_PAPER_PIECE = 12_000
 """Above the longest recording of the authors' datasets, so that those are trained on whole."""
@@ -52,8 +55,10 @@ class Plan(BaseModel):
     weight_decay: float = 0.0
     vary_window: bool = False
     channel_dropout: float = 0.0
-    distortion: float = 0.0
-    """The strength of mixing and noise, from 0 to 1."""
+    mixing: float = 0.0
+    """How strongly other recordings and noise are blended into a piece, from 0 to 1."""
+    montage: float = 0.0
+    """The share of pieces that are labelled segments in a random order."""
 
 
 def make_plan(recipe: Recipe, examples: Sequence[Example], inherited: Layout | None = None) -> Plan:
@@ -104,17 +109,32 @@ def piece_spans(example: Example, longest: float) -> list[tuple[int, int]]:
 def _default_plan(recipe: Recipe, examples: Sequence[Example], inherited: Layout | None) -> Plan:
     layout = inherited or _default_layout(examples)
     pieces = sum(len(piece_spans(e, LONGEST_PIECE * layout.window)) for e in examples)
-    epochs = max(15.0, 160 / math.sqrt(pieces))
+    segments = sum(len(example.labels) for example in examples)
+    updates = max(LEAST_UPDATES, UPDATES_PER_ROOT_SEGMENT * math.sqrt(segments))
+    together = find_entry(recipe.backbone).least_pieces
+    epochs = max(LEAST_EPOCHS, updates / pieces)
+    # Blending teaches the network to lean on context. That pays where the features alone are
+    # learned by heart, and where there is an order to learn and enough labels to learn it from.
+    mixing = min(
+        np.interp(separability(examples), (0.6, 0.8), (0, 1)),
+        np.interp(order_regularity(examples), (0.3, 0.5), (0, 1)),
+        np.interp(segments, (100, 400), (0, 1)),
+    )
+    # One recording, or labels with gaps between them, show no order that would carry over.
+    in_order = sum(int((e.labels.starts[1:] == e.labels.stops[:-1]).sum()) for e in examples)
+    alone = len(examples) == 1 or in_order < segments / 2
+    montage = np.interp(segments, (20, 200), (1, 0)) if alone or segments < 30 else 0
     return Plan(
         layout=layout,
         epochs=math.ceil(epochs / 3 if inherited else epochs),
         learning_rate=1.5e-3 if inherited else 3e-3,
         casr_weight=0.08,
         longest_piece=LONGEST_PIECE,
-        pieces_per_step=find_entry(recipe.backbone).least_pieces,
+        pieces_per_step=together,
         one_cycle=True,
-        channel_dropout=0.1,
-        distortion=1.0,
+        channel_dropout=round(0.1 + 0.2 * mixing, 2),
+        mixing=round(mixing, 1),
+        montage=round(montage, 1),
     )
 
 
@@ -131,6 +151,6 @@ def _default_layout(examples: Sequence[Example]) -> Layout:
         window=window,
         test_windows=tuple(dict.fromkeys(max(1.0, window * by) for by in (1, 0.8, 1.25))),
         standardise=True,
-        layers=7,
-        refinements=1,
+        layers=8,
+        refinements=2,
     )

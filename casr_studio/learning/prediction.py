@@ -22,6 +22,11 @@ from casr_studio.learning.network import Network, flushing_denormals, load_netwo
 from casr_studio.learning.reels import Reel, keep_what_fits
 from casr_studio.learning.runs import Run, read_run
 
+SHARPNESS = 5.0
+NEARNESS = 0.6
+
+_ALIKE = 0.1
+_BLOCK_WINDOWS, _BLOCK_VALUES = 48, 2**22
 _MOST_OVERLAP = 8192
 _LARGEST_HALF = 65504.0
 
@@ -43,6 +48,8 @@ class Model:
             with torch.inference_mode(), flushing_denormals():
                 keep_what_fits([reel])
                 evidence, hidden = self._evidence(reel, monitor)
+                if reel.pooling == "mean" and self.run.plan.layout.window >= 2:
+                    evidence = self._sharpened(evidence, reel, monitor)
                 probabilities, classes = self.network.backbone.decide(evidence)
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
@@ -103,6 +110,28 @@ class Model:
                     hidden.append(features.clamp(-_LARGEST_HALF, _LARGEST_HALF).half().cpu())
             total = total + _unpooled(torch.cat(parts), edges, reel) * (count / len(windows))
         return total, torch.cat(hidden)
+
+    def _sharpened(self, evidence: Tensor, reel: Reel, monitor: Monitor) -> Tensor:
+        """Give each row the evidence of the nearby windows that look most like it.
+
+        Where the features change at a boundary, this finds its exact row inside a window.
+        """
+        window, rows = self.run.plan.layout.window, reel.source.load()
+        edges = reel.edges(0, len(rows), window)
+        middles = (edges[:-1] + edges[1:] - 1) // 2
+        sharp = torch.empty_like(evidence)
+        block = min(round(_BLOCK_WINDOWS * window), 1 + _BLOCK_VALUES // rows.shape[1])
+        for start in range(0, len(rows), block):
+            monitor.report(Progress("Predicting", start, len(rows)))
+            stop = min(start + block, len(rows))
+            first, last = np.searchsorted(middles, [start - 3 * window, stop + 3 * window])
+            near = self.network.standardised(reel.pooled(edges[first : last + 1]))
+            own = self.network.standardised(reel.send(np.array(rows[start:stop], np.float32)))
+            apart = (np.arange(start, stop)[:, None] - middles[first:last]) / (NEARNESS * window)
+            unlike = torch.cdist(own, near).cpu().add_(_ALIKE * rows.shape[1] ** 0.5).log_()
+            weights = (-SHARPNESS * unlike - torch.from_numpy(apart**2 / 2).float()).softmax(1)
+            sharp[start:stop] = weights @ evidence[middles[first:last]]
+        return sharp
 
     @property
     def _overlap(self) -> int:

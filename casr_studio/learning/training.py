@@ -1,10 +1,8 @@
 """Training a run: from fresh weights, from another run's, or from where it stopped."""
 
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from casr_studio.analysis.decoding import learn_priors
@@ -12,7 +10,13 @@ from casr_studio.core.errors import CasrError, InputError
 from casr_studio.core.progress import SILENT, Monitor, Progress
 from casr_studio.learning.batches import Batches
 from casr_studio.learning.devices import choose_device, is_out_of_memory
-from casr_studio.learning.examples import Example, TrainingSet, check_features, shared_origin
+from casr_studio.learning.examples import (
+    Example,
+    TrainingSet,
+    check_features,
+    fingerprint,
+    shared_origin,
+)
 from casr_studio.learning.loop import Loop
 from casr_studio.learning.network import Network, finish_run, flushing_denormals, load_network
 from casr_studio.learning.plans import Plan, make_plan
@@ -22,7 +26,6 @@ from casr_studio.learning.runs import Run, claim_folder, read_run, write_run
 from casr_studio.nets.catalogue import find_entry
 
 _SHORTEST_PIECE = 64
-_ROWS_IN_FINGERPRINT = 32
 
 
 def train(
@@ -91,19 +94,8 @@ def _describe(
         feature_origin=origin,
         trained_on=tuple(dict.fromkeys(names)),
         priors=learn_priors([example.labels for example in examples], labels),
-        fingerprint=_fingerprint(repr(settings), examples),
+        fingerprint=fingerprint(repr(settings), examples),
     )
-
-
-def _fingerprint(settings: str, examples: Sequence[Example]) -> str:
-    """Digest the contents, not the paths, so that a moved dataset still resumes."""
-    digest = hashlib.sha256(settings.encode())
-    for example in examples:
-        spans = [segment[:3] for segment in example.labels]
-        digest.update(repr((example.name, example.labels.length, spans)).encode())
-        rows = np.linspace(0, example.features.steps - 1, _ROWS_IN_FINGERPRINT).astype(np.int64)
-        digest.update(example.features.load()[rows].tobytes())
-    return digest.hexdigest()
 
 
 def _fit(

@@ -1,1 +1,26 @@
 """CASR Studio: frame-accurate action labels for video."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from casr_studio.core.errors import CasrError
+    from casr_studio.media.video import open_video
+    from casr_studio.project.project import Project
+    from casr_studio.workflows.exporting import export
+
+__all__ = ["CasrError", "Project", "export", "open_video"]
+
+# Loaded on first use, so that the commands start quickly.
+_HOMES = {
+    "CasrError": "core.errors",
+    "Project": "project.project",
+    "export": "workflows.exporting",
+    "open_video": "media.video",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

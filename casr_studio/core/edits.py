@@ -130,8 +130,8 @@ def merge(segmentation: Segmentation, frame: int) -> Edit:
 def move_boundary(segmentation: Segmentation, boundary: int, frame: int) -> Edit:
     """Move a boundary to `frame`, at most as far as the boundaries beside it.
 
-    This settles the frames that change and one on each side of the new boundary, and no more:
-    the person has not looked at the two segments' other ends.
+    This settles the frames that change and one on each side of them, and no more: the person
+    has not looked at the two segments' other ends.
     """
     edges, length = segmentation.boundaries, segmentation.length
     if boundary not in edges:
@@ -143,5 +143,5 @@ def move_boundary(segmentation: Segmentation, boundary: int, frame: int) -> Edit
     moved = segmentation.moved(length, starts, stops)
     if len(moved) < len(segmentation):
         moved = moved.merged([frame])
-    start, stop = max(min(boundary, frame - 1), 0), min(max(boundary, frame + 1), length)
+    start, stop = max(min(boundary, frame) - 1, 0), min(max(boundary, frame) + 1, length)
     return Edit(moved, mask(length, start, stop))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,12 @@ Texts = NDArray[np.object_]
 
 UNLABELLED = -1
 """The class id of a frame without a label."""
+
+
+def _sorted_union(*ordered: Ints) -> Ints:
+    # A stable sort merges ordered runs, several times faster than np.unique.
+    values = np.sort(np.concatenate(ordered), kind="stable")
+    return values[np.append(True, values[1:] != values[:-1])]
 
 
 class Segment(NamedTuple):
@@ -94,7 +101,8 @@ class Segmentation:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Segmentation) and all(
-            np.array_equal(value, getattr(other, name)) for name, value in vars(self).items()
+            np.array_equal(getattr(self, column.name), getattr(other, column.name))
+            for column in fields(self)
         )
 
     def __hash__(self) -> int:
@@ -108,10 +116,12 @@ class Segmentation:
         """The labels used, in order of first appearance."""
         return list(dict.fromkeys(self.labels.tolist()))
 
-    @property
+    @cached_property
     def boundaries(self) -> Ints:
         """Every start and stop, with 0 and `length`: the edges of segments and gaps alike."""
-        return np.unique(np.concatenate([[0, self.length], self.starts, self.stops]))
+        edges = _sorted_union(np.array([0, self.length]), self.starts, self.stops)
+        edges.flags.writeable = False
+        return edges
 
     @property
     def labelled_frames(self) -> int:
@@ -152,8 +162,8 @@ class Segmentation:
 
     def take(self, which: NDArray[Any] | slice) -> Segmentation:
         """Keep the segments that a mask, a slice or rising indices select."""
-        columns = (self.starts, self.stops, self.labels, self.notes)
-        return Segmentation(self.length, *(column[which] for column in columns))
+        starts, stops = self.starts[which], self.stops[which]
+        return Segmentation(self.length, starts, stops, self.labels[which], self.notes[which])
 
     def moved(self, length: int, starts: Ints, stops: Ints) -> Segmentation:
         """Give the segments new, still ordered, edges, and drop those left empty."""
@@ -175,7 +185,9 @@ class Segmentation:
 
     def merged(self, at: ArrayLike | None = None) -> Segmentation:
         """Join touching equal labels, everywhere or only `at` these frames. Notes are joined."""
-        cuts = self.cuts if at is None else np.intersect1d(self.cuts, at)
+        cuts = self.cuts
+        if at is not None:
+            cuts = cuts[np.isin(cuts, at)]
         if not len(cuts):
             return self
         first = ~np.isin(self.starts, cuts)
@@ -193,7 +205,7 @@ class Segmentation:
         Equal labels that meet at a seam stay apart.
         """
         where = top if where is None else where
-        edges = np.unique(np.concatenate([self.boundaries, top.boundaries, where.boundaries]))
+        edges = _sorted_union(self.boundaries, top.boundaries, where.boundaries)
         below, above = self.indices_at(edges[:-1]), top.indices_at(edges[:-1])
         above = np.where(above < 0, -1, above + len(self))
         source = np.where(where.indices_at(edges[:-1]) < 0, below, above)

@@ -89,7 +89,9 @@ class Timebase:
         if grid == Grid(self.frames):
             return segmentation
         edges = self.step_edges(grid)
-        return segmentation.moved(self.frames, edges[segmentation.starts], edges[segmentation.stops])
+        return segmentation.moved(
+            self.frames, edges[segmentation.starts], edges[segmentation.stops]
+        )
 
     def to_steps(self, segmentation: Segmentation, grid: Grid) -> Segmentation:
         """Give each step the label of its middle frame."""

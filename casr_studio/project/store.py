@@ -1,0 +1,234 @@
+"""The SQLite file of a project: its schema, transactions and backups."""
+
+from __future__ import annotations
+
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from shutil import copyfile
+from typing import Any
+
+from casr_studio.core.errors import StoreError
+from casr_studio.core.files import replacing
+
+FILE_NAME = "project.sqlite"
+FORMAT_VERSION = 1
+_BACKUPS_KEPT = 10
+_SECONDS_BETWEEN_BACKUPS = 240
+_LOCK_WAIT_SECONDS = 20
+
+# docs/projects.md describes these tables.
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE labels (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, colour TEXT NOT NULL,
+    key TEXT NOT NULL, background INTEGER NOT NULL, hidden INTEGER NOT NULL,
+    merged_into INTEGER REFERENCES labels DEFERRABLE INITIALLY DEFERRED);
+CREATE UNIQUE INDEX label_names ON labels (name) WHERE merged_into IS NULL;
+CREATE TABLE label_steps (
+    number INTEGER PRIMARY KEY, description TEXT NOT NULL, before TEXT NOT NULL,
+    after TEXT NOT NULL, undone INTEGER NOT NULL DEFAULT 0);
+CREATE TABLE recordings (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE,
+    frames INTEGER NOT NULL, video TEXT, features TEXT, grids TEXT NOT NULL DEFAULT '[]',
+    test INTEGER NOT NULL DEFAULT 0, done INTEGER NOT NULL DEFAULT 0,
+    progress REAL NOT NULL DEFAULT 0, doubt REAL, head INTEGER NOT NULL DEFAULT 0);
+CREATE TABLE frame_times (
+    recording INTEGER PRIMARY KEY REFERENCES recordings ON DELETE CASCADE, times BLOB NOT NULL);
+CREATE TABLE tracks (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    recording INTEGER NOT NULL REFERENCES recordings ON DELETE CASCADE,
+    name TEXT NOT NULL, version INTEGER NOT NULL DEFAULT 0, origin TEXT NOT NULL DEFAULT '{{}}',
+    UNIQUE (recording, name));
+CREATE TABLE items (
+    track INTEGER NOT NULL REFERENCES tracks ON DELETE CASCADE, kind INTEGER NOT NULL,
+    start INTEGER NOT NULL, stop INTEGER NOT NULL, label INTEGER REFERENCES labels,
+    note TEXT NOT NULL, born INTEGER NOT NULL, died INTEGER);
+CREATE INDEX items_in_order ON items (track, kind, start);
+CREATE TABLE steps (
+    recording INTEGER NOT NULL REFERENCES recordings ON DELETE CASCADE,
+    number INTEGER NOT NULL, description TEXT NOT NULL, frame INTEGER, tracks TEXT NOT NULL,
+    PRIMARY KEY (recording, number));
+CREATE TABLE runs (name TEXT PRIMARY KEY, track TEXT NOT NULL, labels TEXT NOT NULL);
+CREATE TABLE imports (place TEXT PRIMARY KEY, waiting INTEGER NOT NULL);
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+
+
+class DamagedError(StoreError):
+    """A project's file is missing or corrupt. `backup` is the newest sound copy, if any."""
+
+    def __init__(self, message: str, backup: Path | None = None) -> None:
+        super().__init__(message)
+        self.backup = backup
+
+
+def _sound_version(path: Path) -> int:
+    """Return a file's format version, or 0 if it is missing, empty or corrupt."""
+    if not path.is_file():
+        return 0
+    try:
+        with closing(sqlite3.connect(path, timeout=_LOCK_WAIT_SECONDS)) as connection:
+            connection.execute("PRAGMA trusted_schema = OFF")
+            if connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                return 0
+            return int(connection.execute("PRAGMA user_version").fetchone()[0])
+    except sqlite3.OperationalError as error:
+        raise StoreError(f"{path} could not be read: {error}.") from error
+    except sqlite3.DatabaseError:
+        return 0
+
+
+def _backups(folder: Path) -> list[Path]:
+    """List the backups, newest first."""
+    return sorted((folder / "backups").glob("[0-9]*.sqlite"), reverse=True)
+
+
+def _stamp() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H-%M-%S-%fZ")
+
+
+def is_project(path: Path) -> bool:
+    return (path / FILE_NAME).is_file() or bool(_backups(path))
+
+
+def create_store(folder: Path) -> None:
+    with replacing(folder / FILE_NAME) as draft:
+        try:
+            with closing(sqlite3.connect(draft)) as connection:
+                connection.executescript(_SCHEMA)
+        except sqlite3.Error as error:
+            raise StoreError(f"{folder} could not be created: {error}.") from error
+
+
+def check_store(folder: Path) -> None:
+    """Refuse a folder that is no project, a damaged one, or one in a newer format."""
+    if not is_project(folder):
+        raise StoreError(f"{folder} is not a CASR Studio project: it has no {FILE_NAME}.")
+    version = _sound_version(folder / FILE_NAME)
+    if version > FORMAT_VERSION:
+        raise StoreError(
+            f"{folder} was saved by a newer CASR Studio (format {version}; this one reads "
+            f"{FORMAT_VERSION}). Upgrade to open it."
+        )
+    if not version:
+        backup = next((path for path in _backups(folder) if _sound_version(path)), None)
+        remedy = "It has no sound backup."
+        if backup:
+            saved = datetime.fromtimestamp(backup.stat().st_mtime)
+            remedy = f"The window or Project.restore can go back to {saved:%d %B %Y, %H:%M}."
+        raise DamagedError(f"{folder / FILE_NAME} is damaged. {remedy}", backup)
+
+
+def restore_store(folder: Path, backup: Path) -> None:
+    """Put a backup in place. The damaged file and its journal are kept beside it."""
+    stamp = _stamp()
+    with replacing(folder / FILE_NAME) as draft:
+        copyfile(backup, draft)
+        for path in folder.glob(f"{FILE_NAME}*"):
+            path.rename(folder / f"damaged-{stamp}-{path.name}")
+
+
+class Store:
+    """One connection, for one thread. Any number may be open on a project."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._depth = 0
+        with self._translated("opened"):
+            self._connection = sqlite3.connect(
+                folder / FILE_NAME, isolation_level=None, timeout=_LOCK_WAIT_SECONDS
+            )
+        self._connection.row_factory = sqlite3.Row
+        # A rollback journal, unlike WAL, is safe on network drives.
+        settings = ("journal_mode = TRUNCATE", "synchronous = FULL", "foreign_keys = ON")
+        for pragma in (*settings, "trusted_schema = OFF"):
+            self.rows(f"PRAGMA {pragma}")
+
+    @contextmanager
+    def _translated(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise StoreError(
+                f"{self.folder} could not be {verb}: {error}. Nothing was changed. "
+                "Check that the folder is there and writable, and that the disk has room."
+            ) from error
+
+    def rows(self, sql: str, *values: object) -> list[sqlite3.Row]:
+        with self._translated("read"):
+            return self._connection.execute(sql, values).fetchall()
+
+    def value(self, sql: str, *values: object) -> Any:
+        """Return the first column of the first row, or None."""
+        rows = self.rows(sql, *values)
+        return rows[0][0] if rows else None
+
+    def write(self, sql: str, *values: object) -> int:
+        """Run one statement, and return the id of the last inserted row."""
+        with self._translated("saved"):
+            return self._connection.execute(sql, values).lastrowid or 0
+
+    def write_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        with self._translated("saved"):
+            self._connection.executemany(sql, rows)
+
+    @contextmanager
+    def transaction(self, *, reading: bool = False) -> Iterator[None]:
+        """Apply the block whole or not at all. Blocks nest; only the outermost reaches the disk.
+
+        The write lock is taken before anything is read, so that two programs editing one
+        project each build on the other's latest edit.
+        """
+        outermost = not self._depth
+        begin = "BEGIN" if reading else "BEGIN IMMEDIATE"
+        self.write(begin if outermost else "SAVEPOINT part")
+        self._depth += 1
+        try:
+            yield
+            self.write("COMMIT" if outermost else "RELEASE part")
+        except BaseException:
+            if self._connection.in_transaction:
+                for sql in ["ROLLBACK"] if outermost else ["ROLLBACK TO part", "RELEASE part"]:
+                    self.write(sql)
+            raise
+        finally:
+            self._depth -= 1
+
+    @property
+    def outside_version(self) -> int:
+        """A number that changes whenever another connection writes."""
+        return int(self.value("PRAGMA data_version"))
+
+    @property
+    def has_written(self) -> bool:
+        return self._connection.total_changes > 0
+
+    def copy_to(self, path: Path) -> None:
+        with replacing(path) as draft:
+            with self._translated("copied"), closing(sqlite3.connect(draft)) as copy:
+                self._connection.backup(copy)
+            if not _sound_version(draft):
+                raise StoreError(f"{self.folder} is damaged. Open it again to go back to a backup.")
+
+    def back_up(self, *, now: bool = False) -> None:
+        """Copy the file into `backups/` if it has changed, and rotate the copies.
+
+        Unless `now`, a recent copy will do, so that a burst of jobs does not rotate out the past.
+        """
+        older = _backups(self.folder)
+        if older:
+            copied, changed = (path.stat().st_mtime for path in (older[0], self.folder / FILE_NAME))
+            if copied > changed or (not now and time.time() - copied < _SECONDS_BETWEEN_BACKUPS):
+                return
+        self.copy_to(self.folder / "backups" / f"{_stamp()}.sqlite")
+        for path in older[_BACKUPS_KEPT - 1 :]:
+            path.unlink(missing_ok=True)
+
+    def close(self) -> None:
+        self._connection.close()

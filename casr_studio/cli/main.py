@@ -4,7 +4,17 @@ import sys
 
 import typer
 
-from casr_studio.cli.terminal import notice
+from casr_studio.cli.compare import compare
+from casr_studio.cli.convert import convert
+from casr_studio.cli.evaluate import evaluate
+from casr_studio.cli.extract import extract
+from casr_studio.cli.import_checkpoint import import_checkpoint
+from casr_studio.cli.plot import plot
+from casr_studio.cli.predict import predict
+from casr_studio.cli.projects import add, export
+from casr_studio.cli.simulate import simulate
+from casr_studio.cli.terminal import notice, remedy
+from casr_studio.cli.train import refine, train
 from casr_studio.core.errors import AmbiguousError, CasrError
 
 app = typer.Typer(
@@ -14,14 +24,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+for command in (
+    *(train, refine, predict, evaluate, compare, plot),
+    *(import_checkpoint, extract, convert, simulate, add, export),
+):
+    app.command()(command)
 
 
 def main() -> None:
     try:
-        app()
+        app(prog_name="casr")
     except AmbiguousError as error:
-        choices = "|".join(error.choices) or "VALUE"
-        notice(f"error: {error} Use --{error.option.replace('_', '-')} {choices}.")
+        notice(f"error: {error} {remedy(error, '--' + error.option.replace('_', '-') + ' ')}")
         sys.exit(1)
     except (CasrError, OSError) as error:
         notice(f"error: {error}")

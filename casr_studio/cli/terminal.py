@@ -4,11 +4,18 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from casr_studio.core.errors import AmbiguousError
 from casr_studio.core.progress import Monitor, Progress
 
 
 def notice(text: str) -> None:
     print(text, file=sys.stderr)
+
+
+def remedy(error: AmbiguousError, prefix: str) -> str:
+    """Say how to answer: `prefix` and each choice, with what it would give."""
+    choices = [f"{prefix}{value} ({preview})" for value, preview in error.choices.items()]
+    return f"Use {' or '.join(choices) or prefix + 'VALUE'}."
 
 
 class _Lines:

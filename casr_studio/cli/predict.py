@@ -1,0 +1,34 @@
+"""`casr predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from casr_studio.cli.terminal import notice, progress_bar
+from casr_studio.cli.train import Device
+
+
+def predict(
+    run: Annotated[Path, typer.Argument(help="A folder from train or import-checkpoint.")],
+    inputs: Annotated[
+        list[Path], typer.Argument(metavar="INPUT...", help="Feature files, videos or folders.")
+    ],
+    out: Annotated[Path, typer.Option(help="The folder to write <name>.txt into.")],
+    raw: Annotated[
+        bool, typer.Option("--raw", help="Give the network's own output, without the decoder.")
+    ] = False,
+    to: Annotated[
+        str, typer.Option("--format", help="A format of casr convert, such as result or table.")
+    ] = "frames",
+    device: Device = None,
+) -> None:
+    """Label feature files or videos with a trained run.
+
+    Example: casr predict runs/gtea features/S1_Tea_C1.npy --out predictions
+    """
+    from casr_studio.workflows.predicting import predict_files
+
+    with progress_bar() as monitor:
+        files = predict_files(run, inputs, out, raw=raw, format=to, device=device, monitor=monitor)
+    notice(f"Wrote {files[0]}." if len(files) == 1 else f"Wrote {len(files):,} files to {out}.")

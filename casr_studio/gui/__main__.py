@@ -1,0 +1,4 @@
+from casr_studio.gui.launch import main
+
+if __name__ == "__main__":
+    main()

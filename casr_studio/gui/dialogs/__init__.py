@@ -1,0 +1,1 @@
+"""Dialogs. They ask, and leave the work to their callers."""

@@ -1,0 +1,1 @@
+"""The panels around the video. Each shows the session and forwards intent."""

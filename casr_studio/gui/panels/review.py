@@ -1,0 +1,58 @@
+"""The review queue: the most doubtful places here, and the most doubtful recordings."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QHBoxLayout, QTreeWidgetItem, QVBoxLayout, QWidget
+
+from casr_studio.core.labels import BACKGROUND_COLOUR
+from casr_studio.gui.navigation import Navigator
+from casr_studio.gui.session import Session
+from casr_studio.gui.widgets import plain_list, swatch, text_label
+from casr_studio.workflows.reviewing import review_queue
+
+_LONGEST_LIST = 50
+
+
+class ReviewPanel(QWidget):
+    def __init__(self, session: Session, navigator: Navigator) -> None:
+        super().__init__()
+        self._session = session
+        self.places = plain_list(["Here", "Doubt"])
+        self.recordings = plain_list(["In the project", "Doubt"])
+        self._advice = text_label(style="faint", wrap=True)
+        lists = QHBoxLayout()
+        lists.addWidget(self.places)
+        lists.addWidget(self.recordings)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(6, 2, 6, 6)
+        layout.addLayout(lists, 1)
+        layout.addWidget(self._advice)
+        self.places.itemClicked.connect(
+            lambda item: navigator.go(item.data(0, Qt.ItemDataRole.UserRole))
+        )
+        self.recordings.itemClicked.connect(lambda item: navigator.review(item.text(0)))
+        self._navigator = navigator
+        session.tracks_changed.connect(self._refresh)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._refresh()
+
+    def _refresh(self) -> None:
+        session = self._session
+        if not self.isVisible() or session.project is None:
+            return
+        places = self._navigator.places()
+        self.places.clear()
+        for start, _, label, doubt in places[:_LONGEST_LIST]:
+            item = QTreeWidgetItem(self.places, [label, f"{doubt:.0%}"])
+            item.setIcon(0, swatch(session.colours.get(label, BACKGROUND_COLOUR)))
+            item.setData(0, Qt.ItemDataRole.UserRole, start)
+            item.setToolTip(0, f"From frame {start:,}")
+        self.recordings.clear()
+        for name, doubt in review_queue(session.project)[:_LONGEST_LIST]:
+            QTreeWidgetItem(self.recordings, [name, f"{doubt:.0%}"])
+        self._advice.setText(
+            f"{len(places):,} left here. Enter accepts one and goes to the next; D skips it."
+            if places
+            else "No suggestions to review here. Train a model, or open an unlabelled recording."
+        )

@@ -1,0 +1,119 @@
+"""Each track's scores against the truth, for this recording or over the project."""
+
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QShowEvent
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QTreeWidgetItem, QVBoxLayout, QWidget
+
+from casr_studio.analysis.agreement import agreement
+from casr_studio.analysis.scores import SCORE_TITLES, Counts
+from casr_studio.core.progress import Monitor
+from casr_studio.core.tracks import Role
+from casr_studio.gui.latest import Latest
+from casr_studio.gui.session import Session
+from casr_studio.gui.theme import theme
+from casr_studio.gui.widgets import plain_list, text_label, tooltip
+from casr_studio.project.project import Project
+from casr_studio.workflows.scoring import project_counts
+
+_HEADINGS = ("F1@10", "@25", "@50", "Edit", "Acc", "CED", "by label")
+_HELP = {
+    "ced": "The share of frame pairs that share a segment in only one track. Lower is better.",
+    "ced_by_label": "CED where all frames with one label count as one segment. Lower is better.",
+}
+
+
+class ScoresPanel(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self.table = plain_list(["", *_HEADINGS])
+        self.table.setSelectionMode(self.table.SelectionMode.NoSelection)
+        heading = self.table.headerItem()
+        for column, (key, title) in enumerate(SCORE_TITLES.items(), 1):
+            heading.setToolTip(column, _HELP.get(key, f"{title}, in percent. Higher is better."))
+            heading.setTextAlignment(column, Qt.AlignmentFlag.AlignRight)
+        self.scope = QComboBox()
+        self.scope.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.scope.addItems(["This recording", "All unseen"])
+        self.scope.setToolTip("Totals leave out the recordings that a run trained on")
+        self.note = text_label(style="faint", wrap=True)
+        bottom = QHBoxLayout()
+        bottom.addWidget(self.note, 1)
+        bottom.addWidget(self.scope, 0, Qt.AlignmentFlag.AlignBottom)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(6, 2, 6, 6)
+        layout.setSpacing(2)
+        layout.addWidget(self.table, 1)
+        layout.addLayout(bottom)
+
+        self._totals = Latest(self)
+        self._totals.finished.connect(self._show_totals)
+        self._totals.failed.connect(self.note.setText)
+        self.scope.currentIndexChanged.connect(self.refresh)
+        session.tracks_changed.connect(self.refresh)
+
+    @property
+    def idle(self) -> bool:
+        return self._totals.idle
+
+    def shutdown(self) -> None:
+        self._totals.shutdown()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.refresh()
+
+    def refresh(self) -> None:
+        session = self._session
+        if not self.isVisible() or session.project is None:
+            return
+        if self.scope.currentIndex():
+            folder = session.folder
+            self._totals.submit(lambda monitor: _totals(folder, monitor))
+            return
+        lanes = [lane for lane in session.lanes if lane.counts and lane.counts.frames]
+        self._fill({lane.name + " *" * lane.seen: lane.counts for lane in lanes if lane.counts})
+        self.note.setText(self._explanation(bool(lanes), any(lane.seen for lane in lanes)))
+
+    def _explanation(self, scored: bool, seen: bool) -> str:
+        pair = self._session.compared
+        if pair and all(lane.role is not Role.PREDICTION for lane in pair):
+            both = agreement([(pair[0].segmentation, pair[1].segmentation)])
+            return f"{pair[0].name} and {pair[1].name} agree with κ = {both.kappa:.2f}."
+        if seen:
+            return "* Trained on this recording, so this score flatters."
+        if not scored:
+            return "Scores need two tracks: train a model, or drop labels."
+        truth = next(lane for lane in self._session.lanes if lane.is_truth)
+        return (
+            "Against the frames you reviewed."
+            if truth.settled is not None
+            else f"Against {truth.name}."
+        )
+
+    def _show_totals(self, totals: dict[str, Counts]) -> None:
+        if self.scope.currentIndex():
+            self._fill(totals)
+            most = max((counts.recordings for counts in totals.values()), default=0)
+            self.note.setText(
+                f"Over {most:,} labelled recording{'s' * (most != 1)} that the runs did not see."
+            )
+
+    def _fill(self, rows: dict[str, Counts]) -> None:
+        self.table.clear()
+        for name, counts in rows.items():
+            scores = counts.scores()
+            cells = [f"{getattr(scores, key):.1f}" for key in SCORE_TITLES]
+            item = QTreeWidgetItem(self.table, [name, *cells])
+            item.setToolTip(0, tooltip(name))
+            for column in range(1, len(cells) + 1):
+                right = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+                item.setTextAlignment(column, right)
+                if name.endswith(" *"):
+                    item.setForeground(column, QColor(theme().faint))
+
+
+def _totals(folder: Path, monitor: Monitor) -> dict[str, Counts]:
+    with Project(folder) as project:
+        return project_counts(project, monitor)

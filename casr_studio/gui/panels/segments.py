@@ -1,0 +1,124 @@
+"""The edited track's segments and point events, as a table that sorts, filters and jumps."""
+
+from typing import Any
+
+import numpy as np
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
+from PySide6.QtGui import QColor, QShowEvent
+from PySide6.QtWidgets import QHeaderView, QLineEdit, QVBoxLayout, QWidget
+
+from casr_studio.core.labels import BACKGROUND_COLOUR
+from casr_studio.gui.navigation import Navigator
+from casr_studio.gui.session import Session
+from casr_studio.gui.widgets import row_table
+
+Index = QModelIndex | QPersistentModelIndex
+_COLUMNS = ("Label", "Start", "Frames", "Reviewed", "Note")
+_LABEL, _START, _LENGTH, _REVIEWED, _NOTE = range(5)
+
+
+class _Segments(QAbstractTableModel):
+    """Columns are arrays, and `order` lists the rows on show."""
+
+    def __init__(self, session: Session, parent: QWidget) -> None:
+        super().__init__(parent)
+        self._session = session
+        self.columns: list[Any] = []
+        self.order = np.zeros(0, np.int64)
+        self.wanted = ""
+        self._sorting = (_START, Qt.SortOrder.AscendingOrder)
+
+    def read(self) -> None:
+        self.beginResetModel()
+        self.order = np.zeros(0, np.int64)
+        if corrections := self._session.corrections:
+            shown, settled, points = (
+                corrections.shown,
+                corrections.settled,
+                corrections.track.points,
+            )
+            frames, labels, notes = zip(*points, strict=True) if points else ((), (), ())
+            first, last = settled.indices_at(shown.starts), settled.indices_at(shown.stops - 1)
+            self.columns = [
+                np.append(shown.labels, np.array(labels, object)),
+                np.append(shown.starts, np.array(frames, np.int64)),
+                np.append(shown.stops - shown.starts, np.zeros(len(points), np.int64)),
+                np.append((first >= 0) & (first == last), np.ones(len(points), bool)),
+                np.append(shown.notes, np.array(notes, object)),
+            ]
+            self.order = self._arranged()
+        self.endResetModel()
+
+    def _arranged(self) -> Any:
+        column, direction = self._sorting
+        order = np.argsort(self.columns[column], kind="stable")
+        if self.wanted:
+            texts = self.columns[_LABEL][order] + " " + self.columns[_NOTE][order]
+            order = order[np.array([self.wanted in text.casefold() for text in texts], bool)]
+        return order if direction == Qt.SortOrder.AscendingOrder else order[::-1]
+
+    def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
+        self._sorting = (column, order)
+        self.read()
+
+    def rowCount(self, parent: Index | None = None) -> int:
+        return len(self.order)
+
+    def columnCount(self, parent: Index | None = None) -> int:
+        return len(_COLUMNS)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
+        across = orientation == Qt.Orientation.Horizontal
+        return _COLUMNS[section] if across and role == Qt.ItemDataRole.DisplayRole else None
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        column = index.column()
+        if role == Qt.ItemDataRole.TextAlignmentRole and _START <= column <= _REVIEWED:
+            return Qt.AlignmentFlag.AlignCenter
+        if role == Qt.ItemDataRole.DecorationRole and column == _LABEL:
+            label = self.columns[_LABEL][self.order[index.row()]]
+            return QColor(self._session.colours.get(label, BACKGROUND_COLOUR))
+        if role != Qt.ItemDataRole.DisplayRole:
+            return None
+        value = self.columns[column][self.order[index.row()]]
+        if column == _REVIEWED:
+            return "✓" if value else ""
+        if column == _LENGTH and not value:
+            return "point"
+        return value if isinstance(value, str) else f"{value:,}"
+
+
+class SegmentsPanel(QWidget):
+    def __init__(self, session: Session, navigator: Navigator) -> None:
+        super().__init__()
+        self._navigator = navigator
+        self._model = _Segments(session, self)
+        self.search = QLineEdit(placeholderText="Filter by label or note", clearButtonEnabled=True)
+        self.search.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.table = row_table()
+        self.table.setModel(self._model)
+        self.table.setSortingEnabled(True)
+        self.table.sortByColumn(_START, Qt.SortOrder.AscendingOrder)
+        header = self.table.horizontalHeader()
+        header.setDefaultSectionSize(68)
+        header.setSectionResizeMode(_LABEL, QHeaderView.ResizeMode.Stretch)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(6, 6, 6, 6)
+        layout.addWidget(self.search)
+        layout.addWidget(self.table)
+
+        self.search.textChanged.connect(self._refresh)
+        self.table.clicked.connect(self._jump)
+        session.tracks_changed.connect(self._refresh)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._refresh()
+
+    def _refresh(self) -> None:
+        if self.isVisible():
+            self._model.wanted = self.search.text().strip().casefold()
+            self._model.read()
+
+    def _jump(self, index: QModelIndex) -> None:
+        self.search.clearFocus()
+        self._navigator.go(int(self._model.columns[_START][self._model.order[index.row()]]))

@@ -1,0 +1,1 @@
+"""The timelines: ruler, lanes and overview, over one viewport."""

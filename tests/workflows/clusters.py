@@ -14,6 +14,13 @@ from casr_studio.core.progress import Progress
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 
 
+class Calling:
+    """A monitor that hands each report to a function."""
+
+    def __init__(self, report):
+        self.report = report
+
+
 def wait_for(condition):
     deadline = time.monotonic() + 120
     while not condition():
@@ -23,7 +30,7 @@ def wait_for(condition):
 
 @contextmanager
 def cluster(folder, workers=2):
-    """Yield the scheduler's address, its process and the workers' processes."""
+    """Yield the scheduler's address and the workers' processes."""
     processes, contact = [], folder / "scheduler.json"
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
 
@@ -38,7 +45,7 @@ def cluster(folder, workers=2):
         address = json.loads(contact.read_text())["address"]
         for _ in range(workers):
             start("worker", address, "--nthreads", 1, "--no-nanny", "--local-directory", folder)
-        yield address, processes[0], processes[1:]
+        yield address, processes[1:]
     finally:
         for process in processes:
             process.kill()

@@ -3,12 +3,7 @@ import pytest
 from casr_studio.core.errors import Cancelled, CasrError, InputError
 from casr_studio.core.progress import SILENT
 from casr_studio.workflows.cluster import run_all
-from tests.workflows.clusters import cluster, square, wait_for, work_until_stopped
-
-
-class Calling:
-    def __init__(self, report):
-        self.report = report
+from tests.workflows.clusters import Calling, cluster, square, wait_for, work_until_stopped
 
 
 def test_local_jobs_share_one_progress():
@@ -27,7 +22,7 @@ def test_a_cluster_returns_results_and_errors_and_can_be_left(tmp_path):
         if (tmp_path / "started").exists():
             raise Cancelled
 
-    with cluster(tmp_path, workers=1) as (address, _, _):
+    with cluster(tmp_path, workers=1) as (address, _):
         assert run_all(square, [(3,), (3,), (1,)], address, SILENT) == [9, 9, 1]
         with pytest.raises(InputError, match="-1 is negative"):
             run_all(square, [(3,), (-1,)], address, SILENT)

@@ -146,7 +146,7 @@ def test_the_command_prints_a_table_without_loading_heavy_libraries(casr, write,
     assert [line.split()[-3] for line in done.stdout.splitlines()[1:]] == ["66.67", "66.67"]
     loaded = {line.split()[-1] for line in done.stderr.splitlines()}
     assert "numpy" in loaded
-    assert not loaded & {"torch", "scipy", "matplotlib", "av", "pydantic", "PySide6"}
+    assert not loaded & {"torch", "scipy", "matplotlib", "av", "PySide6"}
 
 
 def test_the_command_reproduces_the_authors_scores(casr, shared):

@@ -28,6 +28,11 @@ def block_edges(start: int, stop: int, pixels: int) -> Ints:
     return start + np.arange(blocks + 1) * max(stop - start, 1) // blocks
 
 
+def spread_edges(rows: int, step_edges: Ints) -> Ints:
+    """Return the edges of rows that lie evenly over some steps, as hidden features do."""
+    return step_edges[np.arange(rows + 1) * (len(step_edges) - 1) // rows]
+
+
 def mean_directions(features: NDArray[Any], starts: Ints, stops: Ints) -> Floats:
     """Average the unit rows of each span `[start, stop)`. Both arrays rise; spans may repeat."""
     return _sums(features, starts, stops, unit=True) / (stops - starts).astype(np.float32)[:, None]

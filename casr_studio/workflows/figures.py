@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from casr_studio.analysis.decoding import decode
 from casr_studio.analysis.figures.catalogue import FORMATS, FigureKind
 from casr_studio.analysis.figures.data import FigureData, Labelled, Subject
-from casr_studio.analysis.similarity import Loader
+from casr_studio.analysis.similarity import Loader, spread_edges
 from casr_studio.analysis.statistics import transition_counts
 from casr_studio.core.errors import InputError, did_you_mean
 from casr_studio.core.files import replacing
@@ -27,10 +27,10 @@ from casr_studio.formats.table import write_table
 from casr_studio.project.predictions import Adjacency, Arrays
 from casr_studio.project.project import Project
 from casr_studio.project.recording import CORRECTIONS, Recording
+from casr_studio.workflows.feature_loaders import INPUT, feature_loaders
 
 T = TypeVar("T")
 
-_INPUT = "Input"
 _TRUTH = "Truth"
 
 
@@ -51,19 +51,7 @@ def export_figure(kind: FigureKind, subject: Subject, path: Path) -> None:
 def project_figure_data(project: Project, name: str) -> FigureData:
     """Take a snapshot of one recording. Its functions work on any thread."""
     recording, folder, background = project[name], project.folder, project.labels.background
-    labelled, media = _labelled(recording), recording.media
-    features: dict[str, Loader] = {}
-    if source := media.features:
-        features[_INPUT] = lambda: (
-            source.load(),
-            media.timebase.step_edges(media.grid(source.steps)),
-        )
-    stored = {track: project.predictions.arrays(recording, track) for track in labelled.predictions}
-    native, origins = recording.history.tracks(), recording.history.origins()
-    runs = {track: arrays for track, arrays in stored.items() if arrays and origins[track].run}
-    for track, arrays in runs.items():
-        edges = media.timebase.step_edges(media.grid(native[track].segmentation.length))
-        features[track] = partial(_spread, arrays.hidden, edges)
+    labelled, features = _labelled(recording), feature_loaders(project, recording)
 
     @_once
     def recordings(monitor: Monitor) -> list[Labelled]:
@@ -75,7 +63,8 @@ def project_figure_data(project: Project, name: str) -> FigureData:
         return transition_counts(filter(None, found), background)
 
     colours = {label.name: label.colour for label in project.labels} | project.labels.colours
-    adjacency = partial(_first_adjacency, list(runs.values()))
+    stored = [loader.source for loader in features.values() if isinstance(loader.source, Arrays)]
+    adjacency = partial(_first_adjacency, stored)
     return FigureData(
         labelled, colours, project.name, recordings, background, features, adjacency, usual
     )
@@ -86,7 +75,6 @@ def _labelled(recording: Recording) -> Labelled:
     stored, origins = recording.tracks(), recording.history.origins()
     truths = [name for name, track in stored.items() if track.role is Role.TRUTH]
     predicted = sorted(name for name, track in stored.items() if track.role is Role.PREDICTION)
-    predicted.sort(key=lambda name: "CASR" in name)
     tracks = {name: stored[name].segmentation for name in (*truths, *predicted)}
     for name, track in stored.items():
         if track.role is Role.CORRECTIONS and track.reviewed:
@@ -126,12 +114,8 @@ def _once(function: Callable[[Monitor], T]) -> Callable[[Monitor], T]:
     return remembered
 
 
-def _spread(load: Callable[[], NDArray[Any] | None], step_edges: Ints) -> tuple[NDArray[Any], Ints]:
-    """Lay hidden features evenly over the steps that they came from."""
-    rows = load()
-    if rows is None:
-        raise InputError("This prediction kept no hidden features. Predict again.")
-    return rows, step_edges[np.arange(len(rows) + 1) * (len(step_edges) - 1) // len(rows)]
+def _spread(rows: NDArray[Any], step_edges: Ints) -> tuple[NDArray[Any], Ints]:
+    return rows, spread_edges(len(rows), step_edges)
 
 
 def _first_adjacency(candidates: Sequence[Arrays]) -> Adjacency | None:
@@ -194,9 +178,10 @@ def dataset_figure_data(
         return found
 
     steps = np.arange(source.steps + 1)
-    features: dict[str, Loader] = {_INPUT: lambda: (source.load(), steps)}
+    features: dict[str, Loader] = {INPUT: lambda: (source.load(), steps)}
     for title, prediction in predictions.items():
-        features[title] = partial(_spread, partial(getattr, prediction, "hidden"), steps)
+        if prediction.hidden is not None:
+            features[title] = partial(_spread, prediction.hidden, steps)
     heads = [model for model in models.values() if model.run.recipe.casr]
     actions = [label for label in dataset.labels if label not in dataset.background]
     colours = dict.fromkeys(dataset.labels, BACKGROUND_COLOUR)

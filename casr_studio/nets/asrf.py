@@ -110,6 +110,6 @@ def segment_starts(classes: Tensor) -> tuple[Tensor, Tensor]:
 
 def _similarity(features: Tensor) -> Tensor:
     """Return exp(-distance / 2) between neighbouring steps."""
-    rows = 128 if features.is_cpu else len(features)  # The differences then stay in the cache.
+    rows = 64 if features.is_cpu else len(features)  # The differences then stay in the cache.
     parts = (features[start : start + rows + 1].detach() for start in range(0, len(features), rows))
     return torch.cat([part.diff(dim=0).norm(dim=1) for part in parts]).mul_(-0.5).exp_()

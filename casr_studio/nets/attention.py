@@ -13,6 +13,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from casr_studio.nets import onednn
+
 MASKED = 1e-6
 LARGE_WINDOW = 128
 
@@ -26,6 +28,8 @@ class Run(NamedTuple):
     key_start: int
     keys: int
     bias: Tensor
+    passing: Tensor
+    """Keys × 1, zero for the last. Padding needs no such zero, since its values are zero."""
 
 
 class Attention:
@@ -41,7 +45,7 @@ class Attention:
             inside = torch.ones(steps, device=device, dtype=dtype)
             mask = F.pad(inside, (self.before, self.after)).unfold(0, 2 * window, window)
             bias = (F.pad(mask[:, None, :-1], (0, 1)) + MASKED).log()
-            self.runs = [Run(len(bias), self.before, window, 0, 2 * window, bias)]
+            self.runs = [Run(len(bias), self.before, window, 0, 2 * window, bias, _passing(bias))]
 
     def _trimmed(self, start: int, dtype: torch.dtype) -> Run:
         """Take one block, in which a single row of zeros at either end stands for all padding."""
@@ -52,35 +56,33 @@ class Attention:
         if low < 0:
             bias[..., 0] = math.log(MASKED * -low)
         queries = min(self.window, self.steps - start)
-        return Run(1, start + 1, queries, first + 1, stop - first, bias)
+        return Run(1, start + 1, queries, first + 1, stop - first, bias, _passing(bias))
 
     def forward(self, qkv: Tensor) -> tuple[Tensor, list[Tensor]]:
-        """Return the attended values, and what `backward` needs."""
+        """Return the attended values, and what `backward` needs. The queries come scaled."""
         padded = F.pad(qkv, (0, 0, self.before, self.after))
-        scale = (qkv.shape[1] // 3) ** -0.5
         kept, results = [padded], []
         for run in self.runs:
             q, k, v = self._blocks(padded, run)
-            shares = torch.baddbmm(run.bias, q, k.mT, alpha=scale).softmax(2)
+            shares = _scores(q, k, run.bias).softmax(2)
             kept.append(shares)
-            results.append(shares[:, :, :-1].bmm(v[:, :-1]).flatten(0, 1))
+            results.append(_product(shares, v * run.passing).flatten(0, 1))
         return (torch.cat(results) if len(results) > 1 else results[0])[: self.steps], kept
 
     def backward(self, grad: Tensor, kept: list[Tensor]) -> Tensor:
         """Return the gradient of `qkv`."""
-        padded, width = kept[0], grad.shape[1]
+        padded = kept[0]
         grad, total = F.pad(grad, (0, 0, self.before, self.after)), torch.zeros_like(padded)
         for run, shares in zip(self.runs, kept[1:], strict=True):
             q, k, v = self._blocks(padded, run)
             to_q, to_k, to_v = self._blocks(total, run)
             rows = run.blocks * run.queries
             grad_out = grad[run.query_start : run.query_start + rows].view(q.shape)
-            grad_shares = grad_out.bmm(v.mT)
-            grad_shares[:, :, -1].zero_()
+            grad_shares = _scores(grad_out, v * run.passing)
             grad_scores = torch._softmax_backward_data(grad_shares, shares, 2, shares.dtype)
-            to_q.add_(grad_scores.bmm(k), alpha=width**-0.5)
-            self._add_overlapping(to_k, grad_scores.mT.bmm(q), width**-0.5)
-            self._add_overlapping(to_v[:, :-1], shares[:, :, :-1].mT.bmm(grad_out), 1)
+            to_q.copy_(_product(grad_scores, k))
+            self._add_overlapping(to_k, _across(grad_scores, q))
+            self._add_overlapping(to_v, _across(shares, grad_out).mul_(run.passing))
         return total[self.before : self.before + self.steps]
 
     def _blocks(self, padded: Tensor, run: Run) -> tuple[Tensor, Tensor, Tensor]:
@@ -94,12 +96,36 @@ class Attention:
             padded.as_strided(keys, strides, key_offset + 2 * width),
         )
 
-    def _add_overlapping(self, blocks: Tensor, values: Tensor, scale: float) -> None:
+    def _add_overlapping(self, blocks: Tensor, values: Tensor) -> None:
         if blocks.shape[0] == 1:
-            blocks.add_(values, alpha=scale)
+            blocks.add_(values)
         else:  # Neighbouring blocks share rows, but their halves do not.
-            blocks[:, : self.window].add_(values[:, : self.window], alpha=scale)
-            blocks[:, self.window :].add_(values[:, self.window :], alpha=scale)
+            blocks[:, : self.window].add_(values[:, : self.window])
+            blocks[:, self.window :].add_(values[:, self.window :])
 
 
 attention_for = lru_cache(maxsize=32)(Attention)
+
+
+def _passing(bias: Tensor) -> Tensor:
+    return F.pad(bias.new_ones(bias.shape[2] - 1, 1), (0, 0, 0, 1))
+
+
+def _is_large(blocks: Tensor) -> bool:
+    return blocks.shape[0] == 1 and onednn.suits(blocks, least_steps=2 * LARGE_WINDOW)
+
+
+def _scores(rows: Tensor, keys: Tensor, bias: Tensor | None = None) -> Tensor:
+    if _is_large(rows):
+        return onednn.linear(rows, keys[0].contiguous(), None if bias is None else bias.view(-1))
+    return rows.bmm(keys.mT) if bias is None else bias.baddbmm(rows, keys.mT)
+
+
+def _product(pairs: Tensor, keys: Tensor) -> Tensor:
+    """Sum over the keys of blocks × queries × keys."""
+    return onednn.linear(pairs, keys[0].contiguous().t()) if _is_large(pairs) else pairs.bmm(keys)
+
+
+def _across(pairs: Tensor, rows: Tensor) -> Tensor:
+    """Sum over the queries of blocks × queries × keys."""
+    return onednn.linear(rows.mT, pairs[0].t()).mT if _is_large(pairs) else pairs.mT.bmm(rows)

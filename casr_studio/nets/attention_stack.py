@@ -45,14 +45,14 @@ class AttentionStack(nn.Module):
         self.mix = Convs(layers, channels, channels)
 
     def weights(self) -> Weights:
-        """Join the queries' and keys' products, and fold `out` into `mix`."""
-        mix = self.mix.weight.squeeze(2)
+        """Join the scaled queries' and keys' products, and fold `out` into `mix`."""
+        mix, scale = self.mix.weight.squeeze(2), self.query.bias.shape[1] ** -0.5
         out = self.alpha * mix.bmm(self.out.weight.squeeze(2))
         return Weights(
             self.dilated.weight,
             self.dilated.bias,
-            torch.cat([self.query.weight, self.key.weight], 1),
-            torch.cat([self.query.bias, self.key.bias], 1),
+            torch.cat([scale * self.query.weight, self.key.weight], 1),
+            torch.cat([scale * self.query.bias, self.key.bias], 1),
             self.value.weight,
             self.value.bias,
             torch.cat([mix, out], 2)[:, :, None],

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from casr_studio.core.errors import InputError
 from casr_studio.nets.whitening import whiten
 
 WIDEST = 64
@@ -30,6 +31,7 @@ class CasrHead(nn.Module):
         normalise_loss: bool = True,
     ) -> None:
         super().__init__()
+        self.hidden_width = hidden_width
         self.batch_size, self.sub_batch_size = batch_size, sub_batch_size
         self.whitening, self.normalise_loss = whitening, normalise_loss
         wide = hidden_width > WIDEST
@@ -45,23 +47,35 @@ class CasrHead(nn.Module):
         `generator`, on the CPU, shuffles the sub-batches. With one of its own, CASR leaves the
         network's dropout as it would be without CASR.
         """
+        self._check(hidden, first_logits)
         batches = max(1, round(len(hidden) / self.batch_size))
         z, steps, inside = self._shuffled(hidden, batches, generator)
         # Numbering the batches too keeps a segment that spans two of them apart.
         batch = torch.arange(batches, device=steps.device)[:, None]
         segments = _segments(first_logits)[steps] + batch
-        total = _SquaredError.apply(z, self.pair.weight[0], self.pair.bias, segments, inside)
+        total = _SquaredError.apply(
+            z, self.pair.weight.squeeze(0), self.pair.bias, segments, inside
+        )
         return total / len(hidden) if self.normalise_loss else total
 
     def adjacency(
         self, hidden: Tensor, first_logits: Tensor, generator: torch.Generator | None = None
     ) -> tuple[Tensor, Tensor]:
         """Return the learned P̂ and its target C, steps × steps, for steps taken as one batch."""
+        self._check(hidden, first_logits)
         z, steps, inside = self._shuffled(hidden, 1, generator)
         real = inside[0, :, 0] > 0
         p = z[0, real][steps[0, real].argsort()].sigmoid()
         segments = _segments(first_logits)
         return (p * self.pair.weight) @ p.T + self.pair.bias, (segments[:, None] != segments).to(p)
+
+    def _check(self, hidden: Tensor, logits: Tensor) -> None:
+        if logits.ndim != 2 or not len(logits) or hidden.shape != (len(logits), self.hidden_width):
+            raise InputError(
+                f"CASR needs features of steps × {self.hidden_width} and logits of steps × "
+                f"classes, but got {tuple(hidden.shape)} and {tuple(logits.shape)}. "
+                "Pass one recording at a time, with time as the first axis."
+            )
 
     def _shuffled(
         self, hidden: Tensor, batches: int, generator: torch.Generator | None

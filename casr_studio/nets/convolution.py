@@ -40,11 +40,14 @@ class Pointwise(nn.Linear):
         return _undilated(x[None], self.weight[:, None], self.bias).squeeze(0)
 
 
-def convolve(x: Tensor, weight: Tensor, bias: Tensor, dilation: int = 1) -> Tensor:
+def convolve(x: Tensor, weight: Tensor, start: Tensor, dilation: int = 1) -> Tensor:
+    """Add the convolution to `start`: a bias, or for two taps an output, which changes in place."""
+    sides_only = weight.shape[1] == 2
     if onednn.suits(x):
-        return onednn.convolve(x, weight, bias, dilation)
+        y = onednn.convolve(x, weight, None if sides_only else start, dilation)
+        return start.add_(y) if sides_only else y
     taps = weight.permute(1, 2, 0).unbind()
-    y = bias.repeat(x.shape[0], 1) if len(taps) == 2 else torch.addmm(bias, x, taps[len(taps) // 2])
+    y = start if sides_only else torch.addmm(start, x, taps[len(taps) // 2])
     if len(taps) > 1 and dilation < x.shape[0]:
         y[dilation:].addmm_(x[:-dilation], taps[0])
         y[:-dilation].addmm_(x[dilation:], taps[-1])
@@ -88,7 +91,7 @@ def relu_gradient_(grad: Tensor, output: Tensor) -> Tensor:
 
 
 def _undilated(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    if onednn.suits(x.flatten(0, 1)):
+    if onednn.suits(x, least_steps=16):  # Wide layers repay the overhead far sooner.
         return _Undilated.apply(x.contiguous(), weight, bias)
     taps = weight.shape[1]
     windows = F.pad(x, (0, 0, taps // 2, taps // 2)).unfold(1, taps, 1).mT

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-LONG = 512
+LONG = 704
 """The steps from which oneDNN repays its overhead."""
 
 AVAILABLE = torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(
@@ -16,8 +16,8 @@ AVAILABLE = torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(
 )
 
 
-def suits(x: Tensor) -> bool:
-    return x.shape[0] >= LONG and AVAILABLE and x.is_cpu and x.dtype is torch.float32
+def suits(x: Tensor, least_steps: int = LONG) -> bool:
+    return x.shape[-2] >= least_steps and AVAILABLE and x.is_cpu and x.dtype is torch.float32
 
 
 def roomy_length(x: Tensor) -> int:
@@ -31,7 +31,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise.default(x, weight, bias, "none", (), "")
 
 
-def convolve(x: Tensor, weight: Tensor, bias: Tensor, dilation: int) -> Tensor:
+def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, dilation: int) -> Tensor:
     taps = weight.shape[1]
     if taps == 1:
         return linear(x, weight.squeeze(1), bias)
@@ -70,9 +70,8 @@ def weight_gradient(grad: Tensor, x: Tensor, taps: int, dilation: int) -> Tensor
         return linear(across, inputs).unsqueeze(1)
     (_, reach), (_, spacing) = _geometry(taps, dilation)
     padded = F.pad(across.view(outputs, -1, steps), (reach, reach))
-    shape = (outputs, taps, padded.shape[1], steps)
-    shifted = padded.as_strided(shape, (padded.stride(0), spacing, padded.stride(1), 1))
-    return linear(shifted.reshape(outputs * taps, -1), inputs).view(outputs, taps, -1).flip(1)
+    shifted = torch.stack(padded.unfold(2, steps, spacing).unbind(2)[::-1], 1)
+    return linear(shifted.view(outputs * taps, -1), inputs).view(outputs, taps, -1)
 
 
 def _geometry(taps: int, dilation: int) -> tuple[tuple[int, int], tuple[int, int]]:

@@ -100,10 +100,9 @@ class _Dual(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, masks: Masks, learning: bool, h: Tensor, *weights: Tensor) -> Tensor:
         kept, last = [], len(weights[0]) - 1
-        zero = h.new_zeros(h.shape[1])
         for i, (shrinking, growing, bias) in enumerate(zip(*weights, strict=True)):
             u = convolve(h, shrinking, bias, 2 ** (last - i))
-            u = u.add_(convolve(h, growing, zero, 2**i)).relu_()
+            u = convolve(h, growing, u, 2**i).relu_()
             if learning:
                 kept += [h, u]
             h = torch.addcmul(h, masks[i], u)

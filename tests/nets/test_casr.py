@@ -2,6 +2,7 @@ import pytest
 import torch
 from torch import nn
 
+from casr_studio.core.errors import InputError
 from casr_studio.nets.backbone import Size
 from casr_studio.nets.casr import CasrHead
 from casr_studio.nets.catalogue import CATALOGUE
@@ -125,3 +126,9 @@ def test_its_own_generator_leaves_the_global_one_alone():
     before = torch.get_rng_state()
     assert head(hidden, logits, generator()) == head(hidden, logits, generator())
     assert torch.equal(torch.get_rng_state(), before)
+
+
+@pytest.mark.parametrize("shapes", [((8, 50), (3, 50)), ((1, 50, 8), (1, 50, 3)), ((0, 8), (0, 3))])
+def test_features_in_another_layout_are_refused(shapes):
+    with pytest.raises(InputError, match="time as the first axis"):
+        CasrHead(8)(*map(torch.zeros, shapes))

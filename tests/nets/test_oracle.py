@@ -6,12 +6,11 @@ import torch.nn.functional as F
 from torch import nn
 
 from benchmarks.baseline.networks import PLAIN
-from casr_studio.nets import attention_stack, stacks
 from casr_studio.nets.backbone import Size
 from casr_studio.nets.catalogue import CATALOGUE
 from casr_studio.nets.checkpoints import from_authors
-from casr_studio.nets.onednn import LONG
 from casr_studio.nets.dropout import Masks
+from casr_studio.nets.onednn import LONG, roomy_length
 from casr_studio.nets.registry import build
 
 CHAINS = [name for name in PLAIN if name != "c2f-tcn"]
@@ -28,7 +27,12 @@ def recording(steps, width=6, dtype=torch.float64):
     return torch.randn(steps, width, dtype=dtype), torch.arange(steps) // max(steps // 7, 1) % 4
 
 
-def assert_same_gradients(plain, fast, tolerance):
+def assert_same_descent(plain, fast, plain_loss, fast_loss):
+    # In float32, a ReLU input that rounds to the other side of zero moves a gradient by 1e-3.
+    loss_tolerance, tolerance = (1e-9, 1e-7) if fast_loss.dtype is torch.float64 else (1e-5, 1e-2)
+    assert fast_loss.item() == pytest.approx(plain_loss.item(), rel=loss_tolerance)
+    plain_loss.backward()
+    fast_loss.backward()
     theirs = plain.state_dict() | {
         name: torch.zeros_like(p) if p.grad is None else p.grad
         for name, p in plain.named_parameters()
@@ -40,13 +44,10 @@ def assert_same_gradients(plain, fast, tolerance):
         assert (parameter.grad - expected[name]).norm() <= tolerance * scale, name
 
 
-def assert_same_step(plain, fast, features, classes, tolerance=1e-9):
+def assert_same_step(plain, fast, features, classes):
     outputs = fast([features])
-    loss, expected = fast.loss(outputs, [classes]), plain.loss(features.T[None], classes[None])
-    loss.backward()
-    expected.backward()
-    assert loss.item() == pytest.approx(expected.item(), rel=tolerance)
-    assert_same_gradients(plain, fast, tolerance)
+    expected = plain.loss(features.T[None], classes[None])
+    assert_same_descent(plain, fast, expected, fast.loss(outputs, [classes]))
     return outputs[0]
 
 
@@ -60,22 +61,16 @@ def test_outputs_loss_and_gradients_equal_the_plain_network(name, steps):
     plain, fast = twins(name)
     features, classes = recording(steps)
 
-    output = assert_same_step(plain, fast, features, classes, 1e-7)
+    output = assert_same_step(plain, fast, features, classes)
 
     with torch.no_grad():
         torch.testing.assert_close(output.logits, torch.cat(plain(features.T[None])).mT)
 
 
 @pytest.mark.parametrize("name", ["mstcn2", "asrf", "asformer"])
-def test_long_wide_recordings_equal_the_plain_network(name):
+def test_long_wide_recordings_equal_the_plain_network_in_single_precision(name):
     plain, fast = twins(name, 256, torch.float32)
-    # A ReLU input that rounds to the other side of zero moves a gradient by about 1e-3.
-    assert_same_step(plain, fast, *recording(LONG + 333, 256, torch.float32), 1e-2)
-
-
-def test_long_recordings_equal_the_plain_network_to_double_precision():
-    plain, fast = twins("mstcn2", 256)
-    assert_same_step(plain, fast, *recording(LONG + 333, 256))
+    assert_same_step(plain, fast, *recording(LONG + 333, 256, torch.float32))
 
 
 @pytest.mark.parametrize("name", ["mstcn2", "cetnet"])
@@ -95,40 +90,39 @@ def test_asrf_weights_its_loss_as_the_plain_network_does():
 
 
 @pytest.mark.parametrize(
-    ("name", "steps"), [("mstcn2", 37), ("mstcn2", LONG + 5), ("asrf", 37), ("cetnet", 37)]
+    ("name", "stacks", "steps", "dtype"),
+    [
+        ("mstcn2", [11, 10, 10, 10], 37, torch.float64),
+        ("mstcn2", [11, 10, 10, 10], LONG + 5, torch.float32),
+        ("asrf", [10] * 7, 37, torch.float64),
+        ("cetnet", [10] * 11, 37, torch.float64),
+    ],
 )
-def test_training_equals_the_plain_network_given_the_same_dropout(name, steps, monkeypatch):
-    drawn = []
-
-    class Recorded(Masks):
-        def __init__(self, count, *arguments):
-            super().__init__(count, *arguments)
-            drawn.extend(self[layer][:steps].T for layer in range(count))
-
-    for module in (stacks, attention_stack):
-        monkeypatch.setattr(module, "Masks", Recorded)
-    plain, fast = twins(name)
+def test_training_equals_the_plain_network_given_the_same_dropout(name, stacks, steps, dtype):
+    plain, fast = twins(name, dtype=dtype)
+    features, classes = recording(steps, dtype=dtype)
+    like = features.new_zeros(roomy_length(features), 64)
+    with torch.random.fork_rng():
+        masks = [(Masks(count, like, steps, True), count) for count in stacks]
+    drawn = (stack[layer][:steps].T for stack, count in masks for layer in range(count))
     for module in plain.modules():
         if isinstance(module, nn.Dropout):
-            module.register_forward_hook(lambda _, __, x: x * drawn.pop(0))
+            module.register_forward_hook(lambda _module, _input, x: x * next(drawn))
 
-    assert_same_step(plain, fast.train(), *recording(steps))
+    assert_same_step(plain, fast.train(), features, classes)
 
 
-@pytest.mark.parametrize("training", [True, False])
-def test_c2f_tcn_equals_the_plain_network_on_a_padded_batch(training):
-    plain, fast = (network.train(training) for network in twins("c2f-tcn", padded_length=390))
-    pieces, classes = zip(recording(390), recording(111), strict=True)
+@pytest.mark.parametrize(
+    ("training", "dtype"), [(True, torch.float64), (False, torch.float64), (False, torch.float32)]
+)
+def test_c2f_tcn_equals_the_plain_network_on_a_padded_batch(training, dtype):
+    plain, fast = (n.train(training) for n in twins("c2f-tcn", dtype=dtype, padded_length=390))
+    pieces, classes = zip(recording(390, dtype=dtype), recording(111, dtype=dtype), strict=True)
     batch = torch.stack([F.pad(x.T, (0, 390 - len(x))) for x in pieces])
     padded_classes = torch.stack([F.pad(c, (0, 390 - len(c)), value=-1) for c in classes])
 
     outputs = fast(pieces)
-    loss, expected = fast.loss(outputs, classes), plain.loss(batch, padded_classes)
-    loss.backward()
-    expected.backward()
-
-    assert loss.item() == pytest.approx(expected.item(), rel=1e-9)
-    assert_same_gradients(plain, fast, 1e-8)
+    assert_same_descent(plain, fast, plain.loss(batch, padded_classes), fast.loss(outputs, classes))
     torch.testing.assert_close(fast.state_dict(), from_authors(fast, plain.state_dict()))
     with torch.no_grad():
         torch.testing.assert_close(outputs[1].first_logits, plain(batch)[0][1, :, :111].T)

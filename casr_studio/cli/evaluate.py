@@ -1,7 +1,7 @@
 """casr evaluate."""
 
 import json
-from dataclasses import asdict, astuple
+from dataclasses import asdict, astuple, fields
 from pathlib import Path
 from typing import Annotated
 
@@ -29,6 +29,7 @@ def _answer(metavar: str, text: str) -> typer.models.OptionInfo:
 
 
 def evaluate(
+    context: typer.Context,
     prediction: Annotated[Path, typer.Argument(help="A label file, or a folder of them.")],
     truth: Annotated[Path, typer.Argument(help="The true labels: a file, folder or dataset.")],
     as_json: Annotated[bool, typer.Option("--json", help="Write only JSON.")] = False,
@@ -49,6 +50,8 @@ def evaluate(
     ends: Annotated[str | None, _answer("exclusive|inclusive", "A table's last frames.")] = None,
     blank_lines: Annotated[str | None, _answer("skip|unlabelled", "What empty lines mean.")] = None,
     label_column: Annotated[str | None, _answer("NAME", "The column with the labels.")] = None,
+    rows: Annotated[str | None, _answer("changes|points", "What rows without an end mark.")] = None,
+    worksheet: Annotated[str | None, _answer("NAME", "The worksheet to read.")] = None,
 ) -> None:
     """Score predictions against the truth of the same name: F1, Edit, accuracy and CED.
 
@@ -61,11 +64,9 @@ def evaluate(
     from casr_studio.workflows import evaluating
 
     options = ReadOptions(mapping=read_mapping(mapping) if mapping else None)
-    answers = {"fps": fps, "label_fps": label_fps, "unit": unit, "base": base, "ends": ends}
-    for option, text in (
-        answers | {"blank_lines": blank_lines, "label_column": label_column}
-    ).items():
-        options = options if text is None else options.answered(option, text)
+    for option in (field.name for field in fields(ReadOptions) if field.name != "mapping"):
+        if (text := context.params.get(option)) is not None:
+            options = options.answered(option, text)
     reading = evaluating.Reading(options, align, prediction_track, truth_track)
     left_out = background_of(background)
     with progress_bar() as monitor:
@@ -82,8 +83,8 @@ def evaluate(
         typer.echo(json.dumps(asdict(total.scores()) | details, indent=1))
         return
     title = f"{total.recordings:,} recording{'s' * (total.recordings > 1)}"
-    rows = [
+    lines = [
         [name, *(f"{score:.2f}" for score in astuple(scores))]
         for name, scores in [*own.items(), (title, total.scores())]
     ]
-    typer.echo(as_text([["", *SCORE_TITLES.values()], *rows]))
+    typer.echo(as_text([["", *SCORE_TITLES.values()], *lines]))

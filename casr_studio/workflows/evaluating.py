@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 
 from casr_studio.analysis.scores import Counts, count
 from casr_studio.core.errors import AmbiguousError, InputError, did_you_mean
 from casr_studio.core.labels import BACKGROUND_NAMES
-from casr_studio.core.progress import SILENT, Monitor, Progress
+from casr_studio.core.progress import SILENT, Monitor
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.timebase import Timebase
-from casr_studio.formats.kinds import Kind, kind_of, recording_name, subfolder
-from casr_studio.formats.labels import ReadOptions, Sheet, read_labels
+from casr_studio.formats.labels import ReadOptions, Sheet
 from casr_studio.formats.mapping import find_mapping
-from casr_studio.formats.names import bare_name, similar_labels
+from casr_studio.formats.names import similar_labels
+from casr_studio.workflows.truths import with_truths
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,9 @@ def evaluate(
     reading, notes = reading or Reading(), list[str]()
     pairs = {
         name: _placed(prediction, truth, reading, notes)
-        for name, prediction, truth in _paired(predictions, truths, reading.options, notes, monitor)
+        for name, prediction, truth in with_truths(
+            predictions, truths, reading.options, notes, monitor
+        )
     }
     said, true = ({name for pair in pairs.values() for name in pair[i].names} for i in (0, 1))
     if not true:
@@ -77,100 +77,18 @@ def evaluate(
     return Evaluation(counts, notes)
 
 
-def _label_files(path: Path, notes: list[str]) -> list[Path]:
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Check its path.")
-    if not path.is_dir():
-        return [path]
-    entries = sorted((subfolder(path, "groundTruth") or path).iterdir())
-    kinds = {entry: kind_of(entry) for entry in entries if not entry.name.startswith((".", "~$"))}
-    files = [entry for entry, kind in kinds.items() if kind is Kind.LABELS]
-    if not files:
-        inner = [entry for entry in kinds if entry.is_dir()]
-        remedy = f"Give one of its folders, such as {inner[0]}." if inner else "Check its path."
-        raise InputError(f"{path} holds no label files. {remedy}")
-    if unknown := [entry.name for entry, kind in kinds.items() if kind is Kind.UNKNOWN]:
-        notes.append(f"Not scored, as they are no label files: {_some(unknown)}.")
-    return files
-
-
-def _paired(
-    predictions: Path, truths: Path, options: ReadOptions, notes: list[str], monitor: Monitor
-) -> Iterator[tuple[str, Sheet, Sheet]]:
-    files = _label_files(predictions, notes)
-    # A folder's files are read only when a prediction asks for them.
-    known: dict[str, list[Path | Sheet]] = defaultdict(list)
-    if truths.is_dir():
-        for path in _label_files(truths, []):
-            known[bare_name(path.name)].append(path)
-    else:
-        for name, sheet in _sheets(_label_files(truths, [])[0], options):
-            known[name].append(sheet)
-    loosely = defaultdict(list)
-    for name in known:
-        loosely[_loose(name)].append(name)
-
-    scored: dict[str, str] = {}
-    for done, path in enumerate(files):
-        monitor.report(Progress("Scoring", done, len(files)))
-        sheets = _sheets(path, options)
-        one_against_one = (
-            len(sheets) == len(known) == 1 and predictions.is_file() and truths.is_file()
-        )
-        for name, sheet in sheets:
-            matches = (
-                list(known)
-                if one_against_one
-                else [name]
-                if name in known
-                else loosely[_loose(name)]
-            )
-            if not matches:
-                raise InputError(
-                    f"{path.name} has no truth: {truths} holds nothing named {name!r}."
-                    + (did_you_mean(name, known) or " Add it, or move the prediction away.")
-                )
-            found = [item for match in matches for item in known[match]]
-            if len(found) == 1 and isinstance(found[0], Path):
-                found = [sheet for _, sheet in _sheets(found[0], options)]
-            if len(found) > 1 or not isinstance(found[0], Sheet):
-                raise InputError(
-                    f"{truths} holds several truths for {name!r}. Keep only one there."
-                )
-            if matches[0] in scored:
-                raise InputError(
-                    f"{scored[matches[0]]} and {path.name} both predict {matches[0]!r}. "
-                    "Score them from separate folders."
-                )
-            scored[matches[0]] = path.name
-            yield matches[0], sheet, found[0]
-    if predictions.is_dir() and len(scored) < len(known):
-        notes.append(
-            f"Scored {len(scored):,} of {len(known):,} truths; the rest have no prediction."
-        )
-
-
-def _sheets(path: Path, options: ReadOptions) -> list[tuple[str, Sheet]]:
-    sheets = read_labels(path, options).sheets
-    own = bare_name(path.name)
-    return [((sheet.video or own) if len(sheets) > 1 else own, sheet) for sheet in sheets]
-
-
-def _loose(name: str) -> str:
-    return recording_name(Path(name)).casefold()
-
-
 def _placed(
     prediction: Sheet, truth: Sheet, reading: Reading, notes: list[str]
 ) -> tuple[Segmentation, Segmentation]:
-    """Put both on the truth's frames or, for a truth without a length, on the prediction's."""
-    frames = truth.length or prediction.length
-    place = partial(_track, timebase=Timebase(frames) if frames else None, notes=notes)
-    said = place(prediction, reading.prediction_track, "prediction_track")
-    true = place(truth, reading.truth_track, "truth_track")
-    if frames is None:
-        frames = max(said.length, true.length)
-    elif said.length != frames:
+    """Put both on the truth's frames. A table has no length, so it may end before the other."""
+    true = _track(truth, reading.truth_track, "truth_track", None, notes)
+    timebase = Timebase(truth.length) if truth.length else None
+    said = _track(prediction, reading.prediction_track, "prediction_track", timebase, notes)
+    frames = truth.length or max(said.length, true.length)
+    if truth.length is None and prediction.length == frames - 1:
+        notes.append(f"{truth.file} ends one frame after its prediction: that frame is left out.")
+        frames -= 1
+    if prediction.length not in (None, frames):
         lengths = f"{prediction.file} has {said.length:,} frames and its truth {frames:,}"
         if reading.align is not None:
             timebase = Timebase(frames)

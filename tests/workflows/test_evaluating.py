@@ -1,4 +1,5 @@
 import json
+from dataclasses import fields
 
 import numpy as np
 import pytest
@@ -56,6 +57,31 @@ def test_other_lengths_are_refused_until_aligned(write, said, align, accuracy):
     with pytest.raises(AmbiguousError, match=rf"said\.txt has {len(said)} frames and its truth 4"):
         evaluate(*files)
     assert scores(evaluate(*files, reading=Reading(align=align))).accuracy == accuracy
+
+
+def test_a_prediction_that_stops_before_its_table_is_refused(write):
+    truth = write("v.csv", "start_seconds,stop_seconds,label\n0,1,a\n1,2,b\n")
+    reading = Reading(ReadOptions(fps=3))
+
+    with pytest.raises(AmbiguousError, match="3 frames and its truth 6"):
+        evaluate(write("v.txt", "aaa"), truth, reading=reading)
+    assert scores(evaluate(write("v.txt", "aaabb"), truth, reading=reading)).accuracy == 100
+
+
+def test_a_damaged_result_file_is_not_skipped(tmp_path, write):
+    for name in ("true/v.txt", "true/w.txt", "said/v.txt"):
+        write(name, "ab")
+    write("said/w", "\n")
+
+    with pytest.raises(InputError, match="w is empty"):
+        evaluate(tmp_path / "said", tmp_path / "true")
+
+
+def test_every_question_has_an_option_that_answers_it(casr):
+    text = casr("evaluate", "--help").stdout
+
+    names = {field.name for kind in (ReadOptions, Reading) for field in fields(kind)} - {"options"}
+    assert [name for name in names if f"--{name.replace('_', '-')} " not in text] == []
 
 
 def test_a_prediction_without_a_truth_is_an_error(tmp_path, write):

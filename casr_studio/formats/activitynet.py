@@ -14,7 +14,7 @@ def read(source: Source) -> list[Sheet] | None:
     if not isinstance(source.json, dict) or '"segment"' not in source.text:
         return None
     role = Role.PREDICTION if "results" in source.json else Role.TRUTH
-    videos = source.json.get("database", source.json.get("results", source.json))
+    videos: Any = source.json.get("database", source.json.get("results", source.json))
     sheets = []
     for video, entry in videos.items():
         about = entry if isinstance(entry, dict) else {"annotations": entry}

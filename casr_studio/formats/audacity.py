@@ -14,7 +14,7 @@ _ROW = re.compile(r"^ *-?\d+[.,]\d{6} *\t *-?\d+[.,]\d{6} *(\t(?!-?\d+[.,]\d{6})
 
 
 def is_track(source: Source) -> bool:
-    return bool(_ROW.match(source.head.lstrip())) or "\n\\\t" in source.head
+    return bool(_ROW.match(source.head.lstrip()))
 
 
 def read(source: Source) -> list[Sheet] | None:
@@ -26,7 +26,8 @@ def read(source: Source) -> list[Sheet] | None:
             start, stop, text = [*line.strip().split("\t", 2), "", ""][:3]
             rows.append((number, [start, stop, guarded(text.strip() or UNNAMED)]))
     header = ["start (s)", "end (s)", "label"]
-    return segments.read_table(source, Table.of(source.name, header, iter(rows)))
+    notes = [f"{source.name}: frequency ranges are not read."] if "\n\\" in source.text else []
+    return segments.read_table(source, Table.of(source.name, header, iter(rows)), notes=notes)
 
 
 def write(export: Export) -> None:

@@ -82,10 +82,7 @@ def read_export(source: Source) -> list[Sheet] | None:
     groups = defaultdict(list)
     for index, name in enumerate(table.texts(table.find("observationid"))):
         groups[name or preamble.get("observationid", "")].append(index)
-    observations = []
-    for name, indices in groups.items():
-        rows, lines = ([items[i] for i in indices] for items in (table.rows, table.lines))
-        observations.append(_exported(name, replace(table, rows=rows, lines=lines), preamble))
+    observations = [_exported(name, table.take(rows), preamble) for name, rows in groups.items()]
     return _sheets(source, observations)
 
 
@@ -263,7 +260,7 @@ def _per_video(blank: Sheet, observation: _Observation, events: list[Event]) -> 
     later = [event for event in events if event.start >= seam]
     return [
         replace(blank, events=[event for event in events if event.start < seam], video=names[0]),
-        _LastInChain(**vars(blank) | {"events": later, "video": names[1]}, total=observation.total),
+        replace(_LastInChain(**vars(blank), total=observation.total), events=later, video=names[1]),
     ]
 
 

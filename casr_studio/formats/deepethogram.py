@@ -7,38 +7,35 @@ from casr_studio.formats.per_frame import multi_hot_events
 from casr_studio.formats.sheet import Sheet
 from casr_studio.formats.source import Source
 from casr_studio.formats.table import unguarded, write_table
+from casr_studio.formats.times import number
 
 _BACKGROUND = "background"
 
 
 def is_header(keys: list[str]) -> bool:
-    return keys[0] == _BACKGROUND or (
-        keys[0] in ("", "unnamed0", "frame", "index") and keys[1] == _BACKGROUND
-    )
+    return keys[0] in ("", "unnamed0", "frame", "index") and keys[1] == _BACKGROUND
 
 
 def is_table(source: Source) -> bool:
-    found = source.find_header(is_header)
-    return found is not None and all(
-        row[-1].strip()[-1:] in "01" for row in found[0].rows[found[1] + 1 :][:1]
-    )
+    if (found := source.find_header(is_header)) is None:
+        return False
+    (_, rows), index = found
+    return any(number(cell) in (-1, 0, 1) for row in rows[index + 1 :][:3] for cell in row[1:2])
 
 
 def read(source: Source) -> list[Sheet] | None:
     table = source.table(is_header) if is_table(source) else None
     if table is None or not table.rows:
         return None
-    first = table.keys.index(_BACKGROUND)
-    columns = [c for c in range(first, len(table.header)) if table.header[c].strip()]
+    columns = [c for c in range(1, len(table.header)) if table.header[c].strip()]
     hot = np.array([table.numbers(column) for column in columns]).T
     if (wrong := ~np.isin(hot, (-1, 0, 1)).all(axis=1)).any():
         raise table.error(int(wrong.argmax()), "a class is not marked 0, 1 or -1. Correct it.")
-    if first:
-        frames = np.array(table.numbers(0, grouping=",."))
-        order = np.argsort(frames, kind="stable")
-        if (wrong := frames[order] - frames.min() != np.arange(len(frames))).any():
-            raise table.error(int(order[wrong.argmax()]), "a frame is missing or repeated here.")
-        hot = hot[order]
+    frames = np.array(table.numbers(0, grouping=",."))
+    order = np.argsort(frames, kind="stable")
+    if (wrong := frames[order] - frames.min() != np.arange(len(frames))).any():
+        raise table.error(int(order[wrong.argmax()]), "a frame is missing or repeated here.")
+    hot = hot[order]
     names = [_BACKGROUND, *(unguarded(table.header[column]) for column in columns[1:])]
     return [source.sheet(multi_hot_events(hot, names), in_seconds=False, length=len(hot))]
 

@@ -97,9 +97,9 @@ def _spans(document: _Document) -> dict[str, tuple[float, float]]:
     _interpolate(document.slots, aligned)
     spans = {}
     for annotation in aligned:
-        start, stop = annotation.links["TIME_SLOT_REF1"], annotation.links["TIME_SLOT_REF2"]
-        if start in document.slots and stop in document.slots:
-            spans[annotation.links["ANNOTATION_ID"]] = (document.slots[start], document.slots[stop])
+        first, last = annotation.links["TIME_SLOT_REF1"], annotation.links["TIME_SLOT_REF2"]
+        if first in document.slots and last in document.slots:
+            spans[annotation.links["ANNOTATION_ID"]] = (document.slots[first], document.slots[last])
     children: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for annotation in document.annotations:
         if parent := annotation.links.get("ANNOTATION_REF"):

@@ -3,22 +3,53 @@
 import re
 from dataclasses import replace
 from itertools import takewhile
+from statistics import mode
 
 from casr_studio.formats import segments
-from casr_studio.formats.ranges import first_data_row, mostly_differ, title_notes
+from casr_studio.formats.columns import VIDEO, is_time_heading
+from casr_studio.formats.ranges import first_data_row, title_notes
 from casr_studio.formats.sheet import Sheet
 from casr_studio.formats.source import Source
-from casr_studio.formats.table import Row
-from casr_studio.formats.times import is_time, number
+from casr_studio.formats.table import Row, Table
+from casr_studio.formats.times import grouping_mark, is_time, number
+
+_BEGIN = re.compile(r"begintime(msec|ssmsec|hhmmssms)")
+
+
+def read_tier_columns(source: Source) -> list[Sheet] | None:
+    """Read the export that has a column of values for each tier."""
+    table = source.table(lambda keys: any(map(_BEGIN.fullmatch, keys)))
+    if (
+        table is None
+        or not (span := segments.span_of(table.keys))
+        or table.find("tier") is not None
+    ):
+        return None
+    tiers = [
+        c
+        for c, key in enumerate(table.keys)
+        if key and not is_time_heading(key) and key not in VIDEO
+    ]
+    files = table.texts(table.find(*VIDEO))
+    rows = (
+        (line, [row[span.start], row[span.end], table.header[tier], row[tier], file])
+        for tier in tiers
+        for line, row, file in zip(table.lines, table.rows, files, strict=True)
+        if row[tier].strip()
+    )
+    header = [table.header[span.start], table.header[span.end], "tier", "label", "file"]
+    return segments.read_table(source, Table.of(source.name, header, rows))
 
 
 def read(source: Source) -> list[Sheet] | None:
     found = {}
     for split, rows in source.openings:
         layouts = [None if split == " " else _layout(row) for row in rows]
-        first = first_data_row([layout is not None for layout in layouts])
-        if first is not None and mostly_differ(rows):
-            found[split] = (split, rows[:first], rows[first:], min(filter(None, layouts)))
+        first = first_data_row(rows, layouts)
+        if first is not None:
+            usual = mode(filter(None, layouts))
+            sample = [row for row, layout in zip(rows, layouts, strict=True) if layout == usual]
+            found[split] = (split, rows[:first], sample, usual)
     if (chosen := source.only(found)) is None:
         return None
     split, titles, rows, (begin, times) = chosen
@@ -27,7 +58,7 @@ def read(source: Source) -> list[Sheet] | None:
     if times % parts:
         return None
     end = begin + times // parts
-    whole = all(re.fullmatch(r"\d*", row[begin].strip()) for row in rows if len(row) > begin)
+    whole = _are_whole([cell for row in rows for cell in (row[begin], row[end])])
     # Other tools' tables look alike, but only ELAN's have a participant or a duration.
     unit = "" if (begin, times) == (1, 2) else "(ms)" if whole else "(s)"
     if source.options.unit:
@@ -51,6 +82,16 @@ def _layout(row: Row) -> tuple[int, int] | None:
     return (begin, times) if times >= 2 else None
 
 
+def _are_whole(cells: Row) -> bool:
+    """Tell milliseconds from seconds, to which ELAN always gives three decimals."""
+    if all(re.search(r"[.,]\d{3}\s*$|:", cell) for cell in cells):
+        return False
+    mark, _ = grouping_mark(cells)
+    return all((number(cell, mark) or 0) % 1 == 0 for cell in cells)
+
+
 def _has_duration(cells: Row) -> bool:
-    begin, end, duration = (number(cell, fps=1e9) or 0 for cell in cells[:: len(cells) // 3])
-    return abs(end - begin - duration) <= 1.01
+    readings = (
+        [number(c, mark, 1e9) or 0 for c in cells[:: len(cells) // 3]] for mark in ("", ",.")
+    )
+    return any(abs(end - begin - duration) <= 1.01 for begin, end, duration in readings)

@@ -41,6 +41,7 @@ class Layout:
     features: list[int]
     clocks: list[int]
     texts: list[int]
+    sample: list[Row]
 
 
 class FeatureTable(NamedTuple):
@@ -77,14 +78,20 @@ def _layout(split: str, rows: list[Row]) -> Layout | None:
         return None
     numbered = [cell.strip() for cell in rows[first] if cell.strip()]
     if (
-        len(numbered) > 2
+        len(numbered) > 1
         and numbered == [str(n) for n in range(len(numbered))]
         and len(rows) > first + 1
         and "." in "".join(rows[first + 1])
     ):
         first += 1  # The header that pandas gives an array.
-    headed = first > 0 and len(rows[first - 1]) >= width
-    header = rows[first - 1] if headed else [f"column {n + 1}" for n in range(width)]
+    # Of a header, a row of units and the like, the one that names most tells most.
+    above = [row for row in rows[max(0, first - 4) : first] if len(row) >= width]
+    above = [row for row in above if sum(bool(cell.strip()) for cell in row) >= max(2, width - 2)]
+    headed = bool(above)
+    numbers = [f"column {n + 1}" for n in range(width)]
+    header = max(
+        above[::-1], key=lambda row: sum(_is_known(key_of(c)) for c in row), default=numbers
+    )
     sample = Table.of("", header, enumerate(row[: len(header)] for row in rows[first : first + 20]))
     features, clocks, texts = [], [], []
     for column, key in enumerate(sample.keys):
@@ -95,16 +102,21 @@ def _layout(split: str, rows: list[Row]) -> Layout | None:
             continue
         if 2 * len(values) < len(filled) or key in _NOT_FEATURES:
             texts.append(column)
-        elif (
-            counts
-            or key in _COUNTERS
-            or _CLOCKS.fullmatch(key)
-            or columns.moment_unit(key) is not None
-        ):
+        elif counts or _is_known(key):
             clocks.append(column)
         else:
             features.append(column)
-    return Layout(split, first, header, headed, features, clocks, texts) if features else None
+    return (
+        Layout(split, first, header, headed, features, clocks, texts, sample.rows)
+        if features
+        else None
+    )
+
+
+def _is_known(key: str) -> bool:
+    """Tell a heading that is not a feature's."""
+    timed = _CLOCKS.fullmatch(key) or columns.moment_unit(key) is not None
+    return bool(timed) or key in _COUNTERS or key in _NOT_FEATURES
 
 
 def _value(cell: str) -> float | None:
@@ -165,8 +177,9 @@ def read_feature_table(path: Path, rows_wanted: int | None = None) -> FeatureTab
     with np.errstate(over="ignore"):
         for column, known in enumerate(~np.isnan(array.T)):
             if known.any():
-                steps = np.arange(len(filled))
-                filled[:, column] = np.interp(steps, positions[known], array[known, column])
+                filled[:, column] = np.interp(
+                    np.arange(len(filled)), positions[known], array[known, column]
+                )
     return FeatureTable(filled, rate, tuple(f"{path.name}: {note}." for note in notes))
 
 
@@ -176,8 +189,10 @@ def _best_clock(
     """Return the rows' times and, where it is known, how many of their units make a second."""
     found = []
     for column, times in zip(layout.clocks, clocks.T, strict=True):
-        if not np.isfinite(times).all() or times.min() == times.max():
+        known = np.flatnonzero(np.isfinite(times))
+        if len(known) < 2 or np.ptp(times[known]) == 0:
             continue
+        times = np.interp(np.arange(len(times)), known, times[known])
         key, per_second = key_of(layout.header[column]), None
         if clock := _CLOCKS.fullmatch(key):
             unit = clock["unit"] or ("m" if "millis" in key else "s" if "seconds" in key else "")

@@ -10,7 +10,7 @@ from pathlib import Path
 from casr_studio.core.errors import InputError
 from casr_studio.formats import audacity, boris, deepethogram, moments
 from casr_studio.formats.arrays import read_arrays, refusing_damage
-from casr_studio.formats.feature_table import layout_of
+from casr_studio.formats.feature_table import Layout, layout_of
 from casr_studio.formats.mapping import read_mapping
 from casr_studio.formats.names import LABEL_SUFFIXES, TABLE_SUFFIXES, VIDEO_SUFFIXES, bare_name
 from casr_studio.formats.per_frame import RESULT_HEADER, holds_class_ids
@@ -18,6 +18,7 @@ from casr_studio.formats.probabilities import sums_to_one
 from casr_studio.formats.segments import span_of
 from casr_studio.formats.source import HEAD_CHARACTERS, Source
 from casr_studio.formats.text import split_lines
+from casr_studio.formats.times import number
 from casr_studio.formats.torch_file import is_checkpoint
 
 _IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
@@ -60,7 +61,7 @@ def kind_of(path: Path) -> Kind:
         return Kind.UNKNOWN
     if suffix in VIDEO_SUFFIXES:
         return Kind.VIDEO
-    if ".bundle" in path.suffixes[-2:]:
+    if name.endswith((".bundle", ".bundle.txt")):
         return Kind.BUNDLE
     if suffix in (".model", ".ckpt", ".prm", ".wt", ".safetensors"):
         return Kind.CHECKPOINT
@@ -106,14 +107,8 @@ def _table_kind(source: Source) -> Kind:
     lines = [line for line in lines if line]
     if 2 * sum(line.endswith(".txt") for line in lines) > len(lines):
         return Kind.BUNDLE
-    if layout := layout_of(source):
-        if layout.headed:
-            is_features = len(layout.features) > 1 or not layout.texts
-        else:
-            fractions = re.search(r"\d[.e][-\d]", source.head[:8192]) is not None
-            is_features = not layout.texts and len(layout.header) > (2 if fractions else 3)
-        if is_features:
-            return Kind.FEATURES
+    if (layout := layout_of(source)) and _holds_features(layout, source):
+        return Kind.FEATURES
     if len(source.data) < HEAD_CHARACTERS // 2 and not source.find_header(moments.is_header):
         with suppress(InputError):
             names = read_mapping(source.path)
@@ -122,6 +117,19 @@ def _table_kind(source: Source) -> Kind:
             ):
                 return Kind.MAPPING
     return Kind.LABELS
+
+
+def _holds_features(layout: Layout, source: Source) -> bool:
+    if not layout.headed:
+        fractions = re.search(r"\d[.e][-\d]", source.head[:8192]) is not None
+        return not layout.texts and len(layout.header) > (2 if fractions else 3)
+    if not layout.texts:
+        return True
+    # Beside text, two rising columns are a start and an end under headings that we do not know.
+    columns = sorted(layout.features + layout.clocks)[:2]
+    pairs = [[number(row[column]) or 0 for column in columns] for row in layout.sample]
+    are_spans = all(pair[0] <= pair[-1] for pair in pairs) and not layout.clocks
+    return len(layout.features) > 1 and not are_spans
 
 
 def subfolder(folder: Path, name: str) -> Path | None:

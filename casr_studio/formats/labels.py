@@ -62,6 +62,7 @@ _READERS: dict[str, Callable[[Source], list[Sheet] | None]] = {
     "subtitles": subtitles.read,
     "Audacity labels": audacity.read,
     "DeepEthogram": deepethogram.read,
+    "ELAN text with a column per tier": elan_text.read_tier_columns,
     "table of starts and ends": segments.read,
     "table of frames or times": moments.read,
     "ranges": ranges.read,

@@ -5,20 +5,26 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from casr_studio.core.errors import InputError
+from casr_studio.formats.columns import LABEL
 from casr_studio.formats.names import bare_name
+from casr_studio.formats.source import Source
 from casr_studio.formats.text import read_text, split_lines, write_text
 
 UNLABELLED_WORD = "<unlabelled>"
 """Stands for a frame without a label, wherever a format needs a word for every frame."""
 
-_ID_FIRST = re.compile(r'"?(?P<id>\d{1,9})"?(?:\s*[,;:|=]\s*|\s+)(?P<name>.+)')
+_ID_FIRST = re.compile(r'"?(?P<id>\d{1,9})(?:\.0*)?"?(?:[,;:|=]\s*|\s+(?:[:|=-]\s+)?)(?P<name>.+)')
 _ID_LAST = re.compile(r'(?P<name>.*[^\s,;:|=])(?:\s*[,;:|=]\s*|\s+)"?(?P<id>\d{1,9})"?')
+_IDS = ("labelid", "classid", "id", "index")
 _MOST_LINE_CHARACTERS = 500
 
 
 def read_mapping(path: Path) -> tuple[str, ...]:
     """Return the names in the order of their ids. Title lines and comments are passed over."""
     lines = _lines(path)
+    if table := Source(path).table(_heads_further_columns):
+        ids, names_found = table.texts(0), table.texts(1)
+        lines = dict(zip(table.lines, map("{} {}".format, ids, names_found), strict=True))
     matches = max(
         ([form.fullmatch(line) for line in lines.values()] for form in (_ID_FIRST, _ID_LAST)),
         key=lambda matches: sum(map(bool, matches)),
@@ -47,6 +53,10 @@ def read_mapping(path: Path) -> tuple[str, ...]:
         )
     ordered = tuple(names[index] for index in range(len(names)))
     return ordered[:-1] if ordered[-1] == UNLABELLED_WORD else ordered
+
+
+def _heads_further_columns(keys: list[str]) -> bool:
+    return len(keys) > 2 and keys[0] in _IDS and keys[1] in LABEL and keys[2] not in LABEL
 
 
 def write_mapping(path: Path, names: Sequence[str]) -> None:

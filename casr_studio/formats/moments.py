@@ -9,7 +9,7 @@ import numpy as np
 from casr_studio.core.errors import AmbiguousError
 from casr_studio.formats import columns, segments
 from casr_studio.formats.mapping import UNLABELLED_WORD
-from casr_studio.formats.ranges import first_data_row, mostly_differ, title_notes
+from casr_studio.formats.ranges import first_data_row, title_notes
 from casr_studio.formats.sheet import MOST_FRAMES, Event, Sheet
 from casr_studio.formats.source import Source
 from casr_studio.formats.table import Row, Table
@@ -64,7 +64,7 @@ def _sheets(source: Source, table: Table, notes: list[str]) -> list[Sheet]:
             last = max(event.start for event in rows)
             if base is not None and set(strides) == {1} and last < MOST_FRAMES:
                 sheet = replace(sheet, length=int(last) + 1 - base)
-        sheets.append(sheet)
+        sheets += [sheet] if events else []
     return sheets
 
 
@@ -75,8 +75,8 @@ def read_headless(source: Source) -> list[Sheet] | None:
 
     found = {}
     for split, rows in source.openings:
-        first = first_data_row([fits(row, split) for row in rows])
-        if first is not None and mostly_differ(rows) and len(rows) > first + 1:
+        first = first_data_row(rows, [fits(row, split) for row in rows])
+        if first is not None and len(rows) > first + 1:
             found[split] = (split, rows[:first])
     if (chosen := source.only(found)) is None:
         return None

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 _UNSAFE = re.compile(r'[<>:"/\\|?*\x00-\x1f\x7f]')
 _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(?=\s*(\.|$))", re.IGNORECASE)
@@ -73,15 +73,14 @@ def bare_name(file: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
-def match_name(name: str, known: Iterable[str]) -> str | None:
-    """Find the one recording that a label file means by `name`.
+def pairing_key(name: str) -> str:
+    """Reduce a recording's name to what must agree: not letter case, nor ActivityNet's 'v_'."""
+    return name.casefold().removeprefix("v_")
 
-    Failing an exact match, letter case and ActivityNet's prefix 'v_' are passed over.
-    """
-    known = list(known)
+
+def match_name(name: str, known: Collection[str]) -> str | None:
+    """Find the one recording that a label file means by `name`."""
     if name in known:
         return name
-    found = [
-        k for k in known if k.casefold().removeprefix("v_") == name.casefold().removeprefix("v_")
-    ]
+    found = [other for other in known if pairing_key(other) == pairing_key(name)]
     return found[0] if len(found) == 1 else None

@@ -44,7 +44,9 @@ class ReadOptions:
             raise InputError(f"{option} cannot be {text!r}: use {' or '.join(_CHOICES[option])}.")
         if option in ("fps", "label_fps"):
             value = _rate(value)
-        return replace(self, **{option: int(value) if option == "base" else value})
+        if option == "base":
+            value = int(value)
+        return replace(self, **{option: value})
 
 
 def _rate(text: str) -> float:

@@ -48,9 +48,11 @@ def read_lines(source: Source) -> list[Sheet] | None:
     first = next(index for index, line in enumerate([*lines, "."]) if line)
     heading = lines[first] if first < len(lines) - 1 else ""
     is_heading = key_of(heading) in LABEL or heading.startswith("# ")
+    if lines[first + 1 : first + 2] == [""] and "" not in lines[first + 2 :] and " " in heading:
+        is_heading = True
     skipped = 0
     if is_heading and lines.count(heading) == 1 and heading not in (source.options.mapping or ()):
-        skipped = first + 1
+        skipped = first + 1 + (not lines[first + 1])
     numbers: Sequence[int] = range(skipped + 1, len(lines) + 1)
     lines = lines[skipped:]
 
@@ -62,7 +64,7 @@ def read_lines(source: Source) -> list[Sheet] | None:
 
 
 def _plain(line: str) -> str:
-    text = line.strip()
+    text = line.strip().rstrip(",;").rstrip()
     quoted = len(text) > 1 and text[0] == text[-1] == '"'
     return text[1:-1].replace('""', '"').strip() if quoted else text
 
@@ -74,7 +76,7 @@ def _could_be_labels(spellings: list[str], lines: int) -> bool:
     if 2 * len(spellings) <= lines:
         return True
     odd = sum(bool(_SENTENCE_OR_ROW.search(s.strip())) for s in spellings if s != UNLABELLED_WORD)
-    return len(spellings) <= 200 and 2 * odd < len(spellings)
+    return len(spellings) <= 20 and 2 * odd < len(spellings)
 
 
 def _skips_blank_lines(source: Source, lines: list[str], numbers: Sequence[int]) -> bool:
@@ -183,12 +185,7 @@ def read_ids(source: Source) -> list[Sheet] | None:
 
 def as_word(label: str) -> str:
     """Spell a label without white space, as the authors' files need it."""
-    return "_".join(as_class_name(label).split())
-
-
-def as_class_name(label: str) -> str:
-    """Spell a label without the separators that a mapping's lines are trimmed of."""
-    return as_line(as_line(label).lstrip(",;:|= ").rstrip(",; "))
+    return "_".join(as_line(label).split())
 
 
 def as_line(label: str) -> str:
@@ -217,7 +214,7 @@ def write_result(export: Export) -> None:
 
 
 def write_ids(export: Export) -> None:
-    export.respell(as_class_name, labels_only=True)
+    export.respell(lambda label: re.sub(r"^([:|=-])\s+", r"\1", as_line(label)), labels_only=True)
     with replacing(export.path) as draft, draft.open("wb") as file:
         np.save(file, export.flattened().to_classes(export.labels))
     write_mapping(own_mapping(export.path), export.labels or [UNLABELLED_WORD])

@@ -1,13 +1,14 @@
 """Segments without a header: Breakfast's `1-30 SIL`, JIGSAWS's `80 219 G1`, THUMOS and the like."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from casr_studio.core.errors import InputError
 from casr_studio.formats import segments
 from casr_studio.formats.sheet import Sheet
 from casr_studio.formats.source import Source
-from casr_studio.formats.table import Row, Table
+from casr_studio.formats.table import Row, Table, is_remark
 from casr_studio.formats.text import split_lines
 from casr_studio.formats.times import is_time
 from casr_studio.formats.units import Numbering
@@ -39,22 +40,30 @@ def title_notes(source: Source, rows: list[Row]) -> list[str]:
     return [f"{source.name}: {title!r} was taken for a title." for title in titles]
 
 
-def first_data_row(fits: list[bool]) -> int | None:
+def first_data_row(rows: list[Row], fits: Sequence[object]) -> int | None:
     """Return where data starts, if a few titles are followed by rows that mostly fit."""
-    first = fits.index(True) if any(fits[: _MOST_TITLE_ROWS + 1]) else None
-    return first if first is not None and 2 * sum(fits) > len(fits) - first else None
-
-
-def mostly_differ(rows: list[Row]) -> bool:
-    """Tell rows from a label per frame that merely looks like one, and repeats."""
-    return 2 * len(set(map(tuple, rows))) > len(rows)
+    first = next((i for i, fit in enumerate(fits[: _MOST_TITLE_ROWS + 1]) if fit), None)
+    # A label per frame may look like a row, but repeats.
+    if first is None or 2 * len(set(map(tuple, rows))) <= len(rows):
+        return None
+    if 2 * sum(map(bool, fits)) <= sum(not is_remark(row) for row in rows[first:]):
+        return None
+    # A damaged first row is no title: it is kept, to be refused by its line.
+    least = sum(bool(cell.strip()) for cell in rows[first]) - 1
+    while first and len(above := rows[first - 1]) == len(rows[first]) and any(map(is_time, above)):
+        if sum(bool(cell.strip()) for cell in above) < least:
+            break
+        first -= 1
+    return first
 
 
 def _dashed(source: Source) -> tuple[Table, list[str]] | None:
     opening = [[line] for line in split_lines(source.head[:8192]) if line.strip()]
-    first = first_data_row([bool(_RANGE.fullmatch(line)) for (line,) in opening])
-    if first is None or not mostly_differ(opening):
+    first = first_data_row(opening, [_RANGE.fullmatch(line) for (line,) in opening])
+    if first is None:
         return None
+    while first and re.search(r"\d\s*-|-\s*\d", opening[first - 1][0][:12]):
+        first -= 1
     lines = [(n, line) for n, line in enumerate(split_lines(source.text), 1) if line.strip()]
     rows = []
     for number, line in lines[first:]:
@@ -73,8 +82,8 @@ def _separated(source: Source) -> tuple[Table, list[str]] | None:
     found = {}
     for split, rows in source.openings:
         headers = [_header_for(row, spaced=split == " ") for row in rows]
-        first = first_data_row([header is not None for header in headers])
-        if first is not None and mostly_differ(rows):
+        first = first_data_row(rows, headers)
+        if first is not None:
             found[split] = (split, rows[:first], max(filter(None, headers), key=len))
     if (chosen := source.only(found)) is None:
         return None

@@ -31,7 +31,7 @@ def read_json(source: Source) -> list[Sheet] | None:
     content, about = source.json, {}
     if isinstance(content, dict):
         about = content
-        if about.get("format") == _JSON_FORMAT and about["version"] > _JSON_VERSION:
+        if about.get("format") == _JSON_FORMAT and int(about["version"]) > _JSON_VERSION:
             raise InputError(f"{source.name} is from a newer CASR Studio. Update to read it.")
         lists = (about.get(key) for key in ("segments", "annotations", "events", "labels"))
         content = next((found for found in lists if isinstance(found, list)), None)

@@ -1,5 +1,6 @@
 """The shared reader of tables with a row per segment: a start, an end or duration, and a label."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -83,7 +84,7 @@ def usable_rows(source: Source, table: Table, *times: int) -> tuple[Table, list[
         if table.rows and not all(kept):
             rows, first = counted(kept.count(False), "row"), table.lines[kept.index(False)]
             notes.append(f"{table.file}: {rows} without {lack} left out (line {first} first).")
-            table = table.where(kept)
+            table = table.take(np.flatnonzero(kept).tolist())
     return table, notes
 
 
@@ -189,11 +190,14 @@ def events_by_video(
         raise InputError(
             f"{table.file} has two columns headed {table.header[label]!r}. Rename one."
         )
-    if not ours and (broken := [name for name in set(labels) if "\n" in name or "\r" in name]):
+    raw = table.cells(label)
+    if not ours and (broken := [cell for cell in set(raw) if re.search(r"[\r\n]", cell.rstrip())]):
         raise table.error(
-            labels.index(broken[0]),
+            raw.index(broken[0]),
             "the label runs over several lines. Look for a stray quotation mark.",
         )
+    if all(re.fullmatch(r"\d+\.0+", name) for name in set(labels)) and not ours:
+        labels = [name.partition(".")[0] for name in labels]
     mapping = source.options.mapping or ()
     ids = {str(index): name for index, name in enumerate(mapping)}
     if set(labels) <= set(ids) and not set(labels) & set(mapping):

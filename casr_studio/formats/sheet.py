@@ -16,6 +16,7 @@ from casr_studio.core.segmentation import Ints, Segmentation
 from casr_studio.core.timebase import Timebase
 from casr_studio.core.tracks import Point, Role, Track
 from casr_studio.formats.options import ReadOptions
+from casr_studio.formats.text import composed
 
 MOST_FRAMES = 20_000_000
 MOST_TRACKS = 1000
@@ -92,7 +93,8 @@ class Sheet:
             edges = edges / (label_fps or 1)
             timebase = self._timed(timebase, edges)
             end, slack = timebase.duration_seconds, 0.5 / timebase.fps
-            frames = timebase.nearest_frames(edges)
+            # A time midway between two frames goes to the later, whatever its last binary digit.
+            frames = timebase.nearest_frames(edges + 1e-9)
         else:
             timebase = timebase or Timebase(
                 self._checked_length(max(_extent(edges, 1), self.least_frames))
@@ -172,12 +174,12 @@ class Sheet:
         """Sort events, those at frame -1 aside, into a track per name and level of overlap."""
         members = defaultdict(list)
         for index, event in enumerate(self.events):
-            members[event.track].append(index)
-        labels = np.array([event.label for event in self.events], object)
-        texts = np.array([event.note for event in self.events], object)
+            members[composed(event.track)].append(index)
+        labels = np.array([composed(event.label) or UNNAMED for event in self.events], object)
+        texts = np.array([composed(event.note) for event in self.events], object)
         starts, stops = frames
         taken = set(members)
-        tracks = []
+        tracks: list[Track] = []
         for name, indices in (members or {"": []}).items():
             own = np.array(indices, np.int64)
             own = own[starts[own] >= 0]

@@ -74,7 +74,8 @@ class Source:
     @cached_property
     def json(self) -> Any:
         """The parsed content, or None if this is not JSON."""
-        if not _JSON_START.match(self.head):
+        named = self.path.suffix.lower() in (".json", ".boris") and '":' in self.head
+        if not named and not _JSON_START.match(self.head):
             return None
         if self.text.count("[") + self.text.count("{") > _MOST_JSON_CONTAINERS:
             raise InputError(

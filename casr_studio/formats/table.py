@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, compress
+from itertools import chain
 from pathlib import Path
 
 from casr_studio.core.errors import InputError
@@ -54,7 +54,12 @@ def key_of(heading: str) -> str:
 
 
 def is_blank(cell: str) -> bool:
-    return key_of(cell) in ("", "na", "nan", "none", "null")
+    return cell.strip().lower() in ("", "-", "na", "n/a", "#n/a", "nan", "none", "null")
+
+
+def is_remark(row: Row) -> bool:
+    """Tell a comment, or the line of frequencies that Audacity puts under a label."""
+    return row[0] == "\\" or (row[0][:1] == "#" and not "".join(row[1:]).strip(" \t"))
 
 
 @dataclass(frozen=True)
@@ -76,8 +81,9 @@ class Table:
         width = len(header)
         table = cls(file, header, [], [], row_word=row_word)
         for line, row in rows:
-            if row == header or (row[0][:1] == "#" and not "".join(row[2:]).strip()):
-                continue  # Files joined end to end repeat the header.
+            # Files joined end to end repeat the header.
+            if row == header or (row[0][:1] in "#\\" and is_remark(row[:1] if spaced else row)):
+                continue
             table.lines.append(line)
             if len(row) < width:
                 row = row + [""] * (width - len(row))
@@ -92,6 +98,8 @@ class Table:
             table.rows.append(row)
             if len(table.rows) * width > MOST_CELLS:
                 raise InputError(f"{file} has more than {MOST_CELLS:,} cells. Split it.")
+        if table.rows and key_of(table.rows[-1][0]) in ("total", "totals", "sum"):
+            del table.rows[-1], table.lines[-1]
         return table
 
     @cached_property
@@ -102,8 +110,8 @@ class Table:
         """Return the column of the first of these keys that the table has."""
         return next((self.keys.index(key) for key in keys if key in self.keys), None)
 
-    def where(self, kept: Sequence[object]) -> Table:
-        rows, lines = (list(compress(items, kept)) for items in (self.rows, self.lines))
+    def take(self, indices: Sequence[int]) -> Table:
+        rows, lines = [self.rows[i] for i in indices], [self.lines[i] for i in indices]
         return replace(self, rows=rows, lines=lines)
 
     def cells(self, column: int) -> list[str]:

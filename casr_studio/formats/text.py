@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,7 @@ def check_size(path: Path, size: int, most: int = MOST_BYTES) -> None:
 
 
 def decode(data: bytes, path: Path) -> str:
-    """Decode UTF-8, UTF-16, UTF-32 or Windows-1252."""
+    """Decode UTF-8, UTF-16, UTF-32 or Windows-1252, with accents joined to their letters."""
     from charset_normalizer import from_bytes
 
     # Sampling one character keeps the library from preferring "tidier" text to valid UTF-8.
@@ -46,7 +47,16 @@ def decode(data: bytes, path: Path) -> str:
     text = str(match)
     if match is None or _CONTROL.search(text, 0, 4096):
         raise InputError(f"{path.name} is not text in a known encoding. Save it as UTF-8.")
-    return text.lstrip("\ufeff").rstrip("\x1a")
+    return unicodedata.normalize("NFC", text.lstrip("\ufeff").rstrip("\x1a"))
+
+
+def composed(text: str) -> str:
+    """Join accents to their letters, as `decode` does, in text from escapes or a workbook."""
+    return (
+        text
+        if text.isascii()
+        else unicodedata.normalize("NFC", text.encode(errors="replace").decode())
+    )
 
 
 def read_text(path: Path, most: int = MOST_BYTES) -> str:

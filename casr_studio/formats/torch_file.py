@@ -40,7 +40,7 @@ class _Unpickler(pickle._Unpickler):
             return lambda: OrderedDict()
         if (module, name) == ("torch._utils", "_rebuild_tensor_v2"):
             return lambda storage, offset, shape, strides, *_: _Tensor(
-                *storage, offset, shape, strides
+                storage[0], storage[1], offset, shape, strides
             )
         if (module, name) == ("torch._utils", "_rebuild_parameter"):
             return lambda tensor, *_: tensor

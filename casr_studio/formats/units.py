@@ -49,6 +49,13 @@ class TypedSheet(Sheet):
     def place(self, timebase: Timebase | None) -> Placed:
         unit = self.units[0] if len(self.units) == 1 else self.options.unit
         notes = self.notes
+        # Whoever says how frames are counted has said that these are frames.
+        if (
+            unit is None
+            and "frames" in self.units
+            and (self.options.label_fps or self.options.base is not None)
+        ):
+            unit = "frames"
         if unit is None:
             unit = self._evident_unit(timebase)
             notes += (f"{self.file} does not give its unit, and was read in {unit}.",)
@@ -83,13 +90,11 @@ class TypedSheet(Sheet):
         possible = [unit for unit in self.units if last <= room.get(unit, np.inf)]
         reaching = [unit for unit in possible if unit in ends and last >= 0.9 * ends[unit] - 1]
         if "frames" not in self.units:
-            if "seconds" in possible and (timebase is not None or last <= _LONGEST_OBVIOUS_SECONDS):
+            limit = _LONGEST_OBVIOUS_SECONDS if timebase is None else room.get("seconds", np.inf)
+            if np.median(edges[0]) <= limit and last <= 10 * limit:
                 return "seconds"
-        elif "frames" in possible and (
-            self.options.label_fps
-            or self.options.base is not None
-            or "seconds" not in possible
-            or (self.numbering.inclusive and "seconds" not in reaching)
+        elif (self.numbering.inclusive and not {"seconds", "milliseconds"} & set(reaching)) or (
+            "frames" in possible and "seconds" not in possible
         ):
             return "frames"
         if len(reaching) == 1:

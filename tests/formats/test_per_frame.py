@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+
+from casr_studio.core.errors import AmbiguousError, InputError
+from casr_studio.formats.labels import ReadOptions, read_labels, read_probabilities
+from tests.timelines import drawn
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a\na\n<unlabelled>\nb\n",
+        "\ufeffa \r\n a\r\n<unlabelled>\r\nb\r\n\r\n \r\n",
+        "a\ra\r<unlabelled>\rb",
+        '"a"\n"a"\n"<unlabelled>"\n"b"\n',
+        "a,\na,\n<unlabelled>,\nb,\n",
+        "Label\na\na\n<unlabelled>\nb\n",
+        "Kitchen study\n\na\na\n<unlabelled>\nb\n",
+        "### Frame level recognition: ###\na a <unlabelled> b",
+    ],
+)
+def test_ways_of_saving_a_label_per_frame_agree(placed, text):
+    assert drawn(placed(text, name="salad.txt").tracks[0].segmentation) == "aa.b"
+
+
+def test_labels_that_look_like_rows_are_still_labels(spans):
+    assert spans("1 2 go\n" * 3 + "3 4 go\n" * 2) == [(0, 3, "1 2 go"), (3, 5, "3 4 go")]
+
+
+def test_an_empty_line_is_asked_about(placed):
+    with pytest.raises(AmbiguousError, match="line 3") as caught:
+        placed("a\na\n\nb\n")
+    found = {c: placed("a\na\n\nb\n", blank_lines=c).tracks[0] for c in caught.value.choices}
+    assert {c: drawn(t.segmentation) for c, t in found.items()} == {
+        "skip": "aab",
+        "unlabelled": "aa.b",
+    }
+
+
+def test_a_label_missing_from_the_mapping_is_named(placed):
+    with pytest.raises(InputError, match=r"salad.txt, line 2: .*'cut_tomatoe'.*mean 'cut_tomato'"):
+        placed("cut_tomato\ncut_tomatoe\n", name="salad.txt", mapping=("cut_tomato",))
+
+
+def test_numbers_are_class_ids_of_a_given_mapping(placed):
+    assert drawn(placed("1\n1\n-1\n0\n", mapping=("a", "b")).tracks[0].segmentation) == "bb.a"
+
+
+def test_class_ids_take_the_nearest_mapping(tmp_path, saved):
+    saved("0 a\n1 b\n", "mapping.txt")
+    np.save(path := tmp_path / "salad_pred.npy", np.array([0.0, 1, 1]))
+    found = read_labels(path)
+    assert found.is_prediction
+    assert drawn(found.sheets[0].place(None).tracks[0].segmentation) == "abb"
+    with pytest.raises(InputError, match="frame 1: class 1 is not among the 1"):
+        read_labels(path, ReadOptions(mapping=("a",)))
+
+
+@pytest.mark.parametrize("stored", [np.asarray, np.transpose, np.log, lambda p: np.log(p) + 7])
+def test_probabilities_and_logits_read_either_way_round(tmp_path, stored):
+    probabilities = np.array([[0.9, 0.1], [0.6, 0.4], [0.2, 0.8]])
+    np.save(path := tmp_path / "salad.npy", stored(probabilities))
+    prediction = read_probabilities(path, ["a", "b"])
+    np.testing.assert_allclose(prediction.probabilities, probabilities, rtol=1e-5)
+    assert drawn(prediction.raw) == "aab"
+    with pytest.raises(InputError, match="there are 5 labels"):
+        read_probabilities(path, list("abcde"))

@@ -10,10 +10,13 @@ import numpy as np
 
 from casr_studio.analysis.overlay import overlay
 from casr_studio.analysis.scores import Counts, Scores, count
+from casr_studio.core.errors import InputError
 from casr_studio.core.labels import BACKGROUND_NAMES
 from casr_studio.core.segmentation import Ints, Segmentation
 
 Pair = tuple[Segmentation, Segmentation]
+
+_MOST_LABELS = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +46,11 @@ def confusion(pairs: Sequence[Pair], labels: Iterable[str] = ()) -> Confusion:
     """Pool (prediction, truth) pairs. The labels used come in the order of `labels`."""
     used = dict.fromkeys(name for pair in pairs for track in pair for name in track.names)
     names = tuple(name for name in dict.fromkeys([*labels, *used]) if name in used)
+    if len(names) > _MOST_LABELS:
+        raise InputError(
+            f"These tracks use {len(names):,} labels; at most {_MOST_LABELS:,} can be compared. "
+            "Merge labels, or choose other tracks."
+        )
     frames = np.zeros((len(names) + 1, len(names) + 1), np.int64)
     for pair in pairs:
         pieces = overlay(*pair, names)

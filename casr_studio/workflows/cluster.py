@@ -46,6 +46,7 @@ def run_all(
     if find_spec("distributed") is None:
         raise CasrError("A scheduler needs Dask: pip install 'casr-studio[cluster]'.")
     from distributed import Client, KilledWorker
+    from distributed.utils import silence_logging_cmgr
 
     try:
         client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -54,7 +55,8 @@ def run_all(
             f"No Dask scheduler answers at {scheduler} ({error}). "
             "Give the address that 'dask scheduler' printed, such as tcp://HOST:8786."
         ) from error
-    with client:
+    # Dask would log a traceback for each failure that is reported below.
+    with silence_logging_cmgr("critical"), client:
         try:
             return _run_on(client, function, argument_tuples, monitor)
         except KilledWorker as error:

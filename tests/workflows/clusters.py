@@ -30,7 +30,7 @@ def wait_for(condition):
 
 @contextmanager
 def cluster(folder, workers=2):
-    """Yield the scheduler's address and the workers' processes."""
+    """Yield the scheduler's address, then the workers' processes and its own."""
     processes, contact = [], folder / "scheduler.json"
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
 
@@ -45,7 +45,7 @@ def cluster(folder, workers=2):
         address = json.loads(contact.read_text())["address"]
         for _ in range(workers):
             start("worker", address, "--nthreads", 1, "--no-nanny", "--local-directory", folder)
-        yield address, processes[1:]
+        yield address, processes[::-1]
     finally:
         for process in processes:
             process.kill()

@@ -132,14 +132,14 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(quick, tmp_path):
     quick = replace(quick, seeds=2, sweep={"epochs": [3]})
     out = tmp_path / "shared"
 
-    with cluster(tmp_path) as (address, workers):
+    with cluster(tmp_path) as (address, (doomed, other, _)):
 
         def kill_a_worker_midway(progress):
             if 0.2 < progress.done < 0.8:
-                workers[0].kill()
+                doomed.kill()
 
         compare(replace(quick, out=out, scheduler=address), Calling(kill_a_worker_midway))
-        assert [worker.poll() is None for worker in workers] == [False, True]
+        assert (doomed.poll() is None, other.poll() is None) == (False, True)
 
     compare(quick)
     assert table(out / "runs.csv") == table(quick.out / "runs.csv")

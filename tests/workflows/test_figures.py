@@ -7,11 +7,15 @@ import pytest
 from casr_studio.analysis.figures.catalogue import FIGURES
 from casr_studio.analysis.figures.data import FigureData, Labelled, MissingError, Subject
 from casr_studio.core.errors import InputError
+from casr_studio.core.prediction import Prediction
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.timebase import Timebase
 from casr_studio.learning.recipes import make_recipe
+from casr_studio.project.history import Origin
+from casr_studio.project.predictions import ProjectRun
 from casr_studio.project.project import Project
 from casr_studio.workflows.datasets import load_dataset
+from casr_studio.workflows.feature_loaders import feature_loaders
 from casr_studio.workflows.figures import dataset_figure_data, export_figure, project_figure_data
 from tests.timelines import timeline
 from tests.workflows.tiny_datasets import write_dataset
@@ -116,6 +120,23 @@ def test_statistics_of_a_project_follow_its_corrections(casr, tmp_path):
     assert data.features["Input"]()[1][-1] == data.recording.timebase.frames
     assert done.returncode == 0, done.stderr
     assert "Corrections" in (tmp_path / "v1-agreement.csv").read_text()
+
+
+def test_a_projects_prediction_brings_its_hidden_features_and_adjacency(tmp_path):
+    np.save(tmp_path / "v.npy", np.random.default_rng(0).normal(size=(3, 8)))
+    raw, hidden = timeline("aaaabbbb"), np.eye(4, dtype=np.float16)
+    prediction = Prediction(("a", "b"), np.full((8, 2), 0.5, np.float32), raw, hidden)
+    with Project.create(tmp_path / "p.casr") as project:
+        run = ProjectRun("run", "CASR", project.labels.ids("ab"))
+        added, origin = project.add(tmp_path / "v.npy"), Origin(run="run", seen=True)
+        project.predictions.add(added, run, prediction, raw, origin, adjacency=(hidden, hidden))
+
+        data = project_figure_data(project, "v")
+        assert feature_loaders(project, added) == data.features
+
+    assert data.features["CASR"]()[1].tolist() == [0, 2, 4, 6, 8]
+    assert data.adjacency()[0].shape == (4, 4)
+    assert data.recording.seen == {"CASR"}
 
 
 def test_runs_give_a_datasets_figures_their_tracks_and_features(tmp_path):

@@ -24,6 +24,7 @@ from casr_studio.core.timebase import Timebase
 from casr_studio.gui.player.player import Player
 from casr_studio.gui.player.view import VideoView
 from casr_studio.media.encoding import encoding
+from casr_studio.media.extraction import usable_cores
 
 SECONDS, FPS = 30, 30
 FRAMES = SECONDS * FPS
@@ -69,7 +70,9 @@ class TimedView(VideoView):
 
 def wait(seconds):
     loop = QEventLoop()
-    QTimer.singleShot(max(0, round(1000 * seconds)), Qt.TimerType.PreciseTimer, loop.quit)
+    timer = QTimer(singleShot=True, timerType=Qt.TimerType.PreciseTimer)
+    timer.timeout.connect(loop.quit)
+    timer.start(max(0, round(1000 * seconds)))
     loop.exec()
 
 
@@ -120,7 +123,7 @@ def play(view, speed):
     view.painted.clear()
     timer.start()
     player.play(speed)
-    wait(min(20, (SECONDS - 3) / abs(speed)))
+    wait(min(20 if speed == 1 else 6, (SECONDS - 3) / abs(speed)))
     player.pause()
     timer.stop()
     (first, began), (last, ended) = view.painted[0], view.painted[-1]
@@ -130,7 +133,7 @@ def play(view, speed):
 
 
 def start_training(folder):
-    """Run `casr train` on random features, and return once it reports."""
+    """Run `casr train` on random features, on all cores but one as the window does."""
     random = np.random.default_rng(0)
     for name in ("features", "groundTruth", "splits"):
         (folder / name).mkdir()
@@ -141,9 +144,9 @@ def start_training(folder):
     (folder / "splits" / "train.split1.bundle").write_text("x.txt\ny.txt\n")
     (folder / "splits" / "test.split1.bundle").write_text("z.txt\n")
     arguments = ["train", folder, "--epochs", "9000", "--out", folder / "run"]
-    process = subprocess.Popen(
-        [sys.executable, "-m", "casr_studio.cli", *arguments], stderr=subprocess.PIPE
-    )
+    environment = os.environ | {"OMP_NUM_THREADS": str(max(1, usable_cores() - 1))}
+    command = [sys.executable, "-m", "casr_studio.cli", *arguments]
+    process = subprocess.Popen(command, stderr=subprocess.PIPE, env=environment)
     process.stderr.readline()
     wait(8)
     if process.poll() is not None:

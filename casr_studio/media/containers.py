@@ -34,9 +34,13 @@ def unreadable(path: Path, cause: str) -> InputError:
     )
 
 
-def open_container(path: Path) -> InputContainer:
+def require_file(path: Path) -> None:
     if not path.is_file():
         raise InputError(f"{path} was not found. Check its name, or whether it was moved.")
+
+
+def open_container(path: Path) -> InputContainer:
+    require_file(path)
     try:
         return av.open(f"file:{path}", container_options=_OPTIONS, metadata_errors="replace")
     except OSError as error:

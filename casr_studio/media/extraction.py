@@ -36,12 +36,12 @@ EMBEDDED_SIZE = 224
 STEPS_PER_SECOND = 10.0
 
 # Raise a version whenever its features change, so that older runs refuse the new ones.
-_MOTION = "motion-1"
+_MOTION = "flow-1"
 _MODEL = "model-1:"
 _STEPS_PER_EMBEDDING = 5
 _MOST_HOURS = 100
 _CACHE_BYTES = 4 * 2**30
-_SHORTEST_PART_STEPS = 40
+_SHORTEST_PART_STEPS = 30
 _LONGEST_PART_STEPS = 600
 # More threads than this would queue for the interpreter, so further cores go to their decoders.
 _MOST_WORKERS = 8
@@ -105,6 +105,7 @@ def extract(
     video_path: Path, extractor: Extractor, monitor: Monitor = SILENT, embed: Embed | None = None
 ) -> Extracted:
     """Describe each tenth of a second. An extractor with an image model needs `embed`."""
+    from casr_studio.media.motion import remove_the_scene
     from casr_studio.media.video import open_video
 
     with open_video(video_path, Part(monitor, 0, 0)) as video:
@@ -115,6 +116,7 @@ def extract(
     if extractor.motion:
         job = _Job(video_path, _MOTION, pairs, _describe_motion, _MOST_WORKERS)
         columns.append(job.run(video.keyframes, Part(monitor, 0, motion_share)))
+        remove_the_scene(columns[0])
     if extractor.model:
         if embed is None:
             raise TypeError("An extractor with an image model needs `embed`.")

@@ -7,6 +7,8 @@ The frames' order comes from the file's presentation times or, where those canno
 
 from __future__ import annotations
 
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -23,19 +25,21 @@ from casr_studio.core.progress import Monitor, Progress
 from casr_studio.core.segmentation import Ints
 from casr_studio.media.cache import cache_path, trim
 from casr_studio.media.containers import (
+    BYTE_STREAMS,
     Packet,
     decoded,
     open_container,
     packets,
     picture_stream,
+    require_file,
     unreadable,
 )
 
 MISSING = np.iinfo(np.int64).min
 
-_VERSION = "2"
+_VERSION = "3"
 _CACHE_BYTES = 500 * 2**20
-_FRAMES_CHECKED = 6
+_FRAMES_CHECKED = 4
 _PACKET = np.dtype(
     [(name, "i8") for name in ("number", "pts", "dts", "position", "size", "duration")]
     + [(name, "?") for name in ("key", "shown")]
@@ -49,7 +53,8 @@ class Index:
     """`stamps` has one entry per frame, and `times` one more, on the file's own clock.
 
     `keys` are the packets at which decoding can start, and `key_frames` the first frame that
-    each gives intact. `matrix` is the 2 × 2 display matrix, and `size` the stored width and height.
+    each gives intact. `matrix` is the 2 × 2 display matrix, and `size` the width and height before
+    it is applied. Formats without an index of their own are sought `by_bytes`.
     """
 
     counted: bool
@@ -59,9 +64,12 @@ class Index:
     key_frames: Ints
     matrix: Ints
     size: Ints
+    by_bytes: bool
+    has_sound: bool
 
 
 def read_index(path: Path, monitor: Monitor) -> Index:
+    require_file(path)
     cached = cache_path("indexes", path, _VERSION, ".npz")
     with (
         suppress(OSError, ValueError, EOFError, TypeError, BadZipFile),
@@ -80,11 +88,22 @@ def read_index(path: Path, monitor: Monitor) -> Index:
 def _build(path: Path, monitor: Monitor) -> Index:
     with open_container(path) as container:
         stream = picture_stream(container, path)
-        rows = []
-        for number, packet in enumerate(packets(container, stream)):
-            if number % 1000 == 999:
+        rows: list[tuple[int, ...]] = []
+
+        def listed(packet: Packet) -> Packet:
+            if len(rows) % 1000 == 999:
                 monitor.report(Progress("Indexing", packet.pos or 0, container.size or 0))
-            rows.append(_describe(number, packet))
+            rows.append(_describe(len(rows), packet))
+            return packet
+
+        source = map(listed, packets(container, stream))
+        opening = list(islice(_frames(stream, source), _FRAMES_CHECKED))
+        deque(source, maxlen=0)
+        if not opening:
+            raise unreadable(path, "none of its frames can be decoded")
+        aspect = stream.sample_aspect_ratio or 1
+        size = np.array([max(1, round(opening[0].width * aspect)), opening[0].height])
+        by_bytes, has_sound = container.format.name in BYTE_STREAMS, bool(container.streams.audio)
         table = np.array(rows, _PACKET)
         tick = float(stream.time_base or 0)
         period = 1 / float(stream.guessed_rate or stream.average_rate or 25)
@@ -93,9 +112,6 @@ def _build(path: Path, monitor: Monitor) -> Index:
             stream.codec_context.has_b_frames or stream.codec_context.name == "mpeg4"
         )
 
-    stamps, first = _decode(path, monitor, len(table), _FRAMES_CHECKED)
-    if first is None:
-        raise unreadable(path, "none of its frames can be decoded")
     table["key"][0] |= not table["key"].any()
     start = table[table["key"].argmax()]
     shown = table[table["shown"] & (table["number"] >= start["number"])]
@@ -104,12 +120,12 @@ def _build(path: Path, monitor: Monitor) -> Index:
         guessed
         or not _rising(np.sort(table["pts"][table["shown"]]))
         or not _rising(table["dts"][table["dts"] != MISSING])
-        or list(stamps) != shown["number"][:_FRAMES_CHECKED].tolist()
+        or [frame.pts for frame in opening] != shown["number"][:_FRAMES_CHECKED].tolist()
     )
     keys = table[table["key"]]
     if counted:
-        stamps, _ = _decode(path, monitor, len(table), None)
-        shown = table[list(stamps)]
+        stamps = _count(path, monitor, len(table))
+        shown = table[np.array(list(stamps))]
         frame_of = np.full(len(table), -1)
         frame_of[shown["number"]] = np.where(list(stamps.values()), np.arange(len(stamps)), -1)
         keys = np.concatenate([table[:1], keys[frame_of[keys["number"]] > 0]])
@@ -123,8 +139,10 @@ def _build(path: Path, monitor: Monitor) -> Index:
         _times(ticks, int(shown["duration"][-1]), tick, period),
         keys,
         key_frames,
-        _display_matrix(first),
-        np.array([first.width, first.height]),
+        _display_matrix(opening[0]),
+        size,
+        by_bytes,
+        has_sound,
     )
 
 
@@ -140,29 +158,25 @@ def _rising(ticks: Ints) -> bool:
     return MISSING not in ticks and bool((np.diff(ticks) > 0).all())
 
 
-def _decode(
-    path: Path, monitor: Monitor, total: int, limit: int | None
-) -> tuple[dict[int, bool], av.VideoFrame | None]:
-    """Map stamps, in display order, to whether they are keyframes; also return the first frame."""
+def _frames(stream: av.VideoStream, source: Iterable[Packet]) -> Iterator[av.VideoFrame]:
+    """Decode roughly, with each frame's stamp as its `pts`."""
+    stream.codec_context.options = {"skip_loop_filter": "all"}
+    for number, packet in enumerate(chain(source, [None])):
+        if packet is not None:
+            packet.pts = number
+        yield from (frame for frame in decoded(stream, packet) if frame.pts is not None)
+
+
+def _count(path: Path, monitor: Monitor, total: int) -> dict[int | None, bool]:
+    """Map every stamp, in display order, to whether it is a keyframe's."""
+    stamps: dict[int | None, bool] = {}
     with open_container(path) as container:
         stream = picture_stream(container, path)
-        stream.thread_type = "SLICE" if limit else "AUTO"
-        stream.codec_context.options = {"skip_loop_filter": "all"}
-
-        def frames_of(number: int, packet: Packet | None) -> list[av.VideoFrame]:
-            if packet is not None:
-                if limit is None:
-                    monitor.report(Progress("Counting frames", number, total))
-                packet.pts = number
-            return decoded(stream, packet)
-
-        numbered = enumerate(chain(packets(container, stream), [None]))
-        frames = chain.from_iterable(frames_of(*pair) for pair in numbered)
-        first = next(frames, None)
-        if first is None:
-            return {}, None
-        wanted = islice(chain([first], frames), limit)
-        return {frame.pts: frame.key_frame for frame in wanted if frame.pts is not None}, first
+        stream.thread_type = "AUTO"
+        for frame in _frames(stream, packets(container, stream)):
+            monitor.report(Progress("Counting frames", len(stamps), total))
+            stamps[frame.pts] = frame.key_frame
+    return stamps
 
 
 def _times(ticks: Ints, last_ticks: int, tick: float, period: float) -> NDArray[np.float64]:

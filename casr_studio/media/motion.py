@@ -19,6 +19,7 @@ _COLUMNS, _ROWS = 24, 18
 _PATCH_STRIDE = 5
 _NOISE_LEVELS = 0.6
 _CAMERA_ROUNDS = 8
+_PLACED_APPEARANCE = 4 * 3 * 7
 _X = np.linspace(-1, 1, _COLUMNS, dtype=np.float32)
 _Y = np.linspace(-1, 1, _ROWS, dtype=np.float32)
 _AFFINE = np.stack(np.broadcast_arrays(np.float32(1), _X, _Y[:, None]), -1).reshape(-1, 3)
@@ -52,12 +53,22 @@ def describe(before: Sequence[Pixels], after: Sequence[Pixels], seconds: Floats)
         np.sqrt(_pooled(change / np.float32(16), 4, 3)),
         np.sign(camera) * np.sqrt(np.abs(camera)),
         np.sqrt(np.abs(camera).sum(1, keepdims=True)),
-        _pooled(cells[..., :1] / np.float32(128) - 1, 4, 3),
-        _pooled(chroma, 4, 3),
         np.sqrt(_pooled(np.maximum(chroma @ _HUES, 0), 1, 1)),
-        np.sqrt(_pooled(edges / np.float32(16), 4, 3)),
+        *_appearance(cells, edges, 1, 1),
+        *_appearance(cells, edges, 4, 3),
     ]
     return np.concatenate(parts, 1, dtype=np.float32)
+
+
+def remove_the_scene(features: Floats) -> None:
+    """Centre a whole video's appearance by place, which otherwise mostly tells rooms apart."""
+    placed = features[:, -_PLACED_APPEARANCE:]
+    placed -= placed.mean(0, np.float64)
+
+
+def _appearance(cells: Floats, edges: Floats, columns: int, rows: int) -> list[Floats]:
+    colour = (_pooled(cells, columns, rows) - 128) / np.float32(64)
+    return [colour, np.sqrt(_pooled(edges, columns, rows) / 16)]
 
 
 def _flow(first: Pixels, second: NDArray[np.generic]) -> Floats:

@@ -7,8 +7,8 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Container, Generator, Iterable, Iterator
-from contextlib import suppress
-from itertools import chain
+from contextlib import ExitStack, suppress
+from itertools import chain, islice
 from pathlib import Path
 from typing import Self, cast
 
@@ -22,7 +22,6 @@ from casr_studio.core.progress import SILENT, Monitor
 from casr_studio.core.segmentation import Ints
 from casr_studio.core.timebase import Timebase
 from casr_studio.media.containers import (
-    BYTE_STREAMS,
     Packet,
     decoded,
     open_container,
@@ -151,24 +150,18 @@ class Video(ABC):
 
 class _VideoFile(Video):
     def __init__(self, path: Path, monitor: Monitor, threads: int) -> None:
-        self.path, self._threads = path, threads
-        self._open()
-        try:
-            self._index = index = read_index(path, monitor)
-        except BaseException:
-            self._container.close()
-            raise
-        width, height = index.size.tolist()
-        size = (max(1, round(width * (self._stream.sample_aspect_ratio or 1))), height)
+        self._index = index = read_index(path, monitor)
+        self._threads = threads
+        self._file = ExitStack()
+        self._stream: av.VideoStream | None = None
         timebase = Timebase(len(index.stamps), index.times - index.times[0])
         keyframes = np.unique(index.key_frames[index.key_frames < timebase.frames])
-        super().__init__(path, timebase, size, keyframes, index.matrix)
+        super().__init__(path, timebase, tuple(index.size.tolist()), keyframes, index.matrix)
         self.start_seconds = float(index.times[0])
-        self.has_sound = bool(self._container.streams.audio)
+        self.has_sound = bool(index.has_sound)
         self._by_stamp = np.argsort(index.stamps)
         self._sorted_stamps = index.stamps[self._by_stamp]
-        self._by_bytes = self._container.format.name in BYTE_STREAMS
-        self._known_by_place = index.counted or self._by_bytes
+        self._known_by_place = index.counted or index.by_bytes
         marks = index.keys[["position", "size"] if self._known_by_place else "pts"].tolist()
         self._key_of = {mark: key for key, mark in enumerate(marks)}
         self._run: Generator[Numbered] | None = None
@@ -177,20 +170,20 @@ class _VideoFile(Video):
         self._wanted: Container[int] = ()
         self._damaged: set[int] = set()
 
-    def _open(self) -> None:
-        self._container = open_container(self.path)
-        try:
-            self._stream = picture_stream(self._container, self.path)
-        except InputError:
-            self._container.close()
-            raise
-        self._stream.thread_type = "AUTO"
-        self._stream.thread_count = self._threads
+    def _open(self) -> av.VideoStream:
+        """Open the file afresh. Only decoding needs it, since the index tells the rest."""
+        self._file.close()
+        self._stream = None
+        self._container = self._file.enter_context(open_container(self.path))
+        self._stream = stream = picture_stream(self._container, self.path)
+        stream.thread_type, stream.thread_count = "AUTO", self._threads
+        return stream
 
     def close(self) -> None:
         super().close()
         self._stop()
-        self._container.close()
+        self._file.close()
+        self._stream = None
 
     def _stop(self) -> None:
         if self._run is not None:
@@ -227,8 +220,8 @@ class _VideoFile(Video):
 
     def _decode_from(self, key: int) -> Generator[Numbered]:
         try:
-            source = self._packets_from(key)
-            codec = self._stream.codec_context
+            stream, source = self._packets_from(key)
+            codec = stream.codec_context
             numbered = enumerate(chain(source, [None]), int(self._index.keys[key]["number"]))
             for number, packet in numbered:
                 if packet is not None:
@@ -238,37 +231,36 @@ class _VideoFile(Video):
                     index = self._frame_with(number)
                     needed = index == self._target or index in self._wanted
                     codec.skip_frame = "DEFAULT" if needed else "NONREF"
-                for frame in decoded(self._stream, packet):
+                for frame in decoded(stream, packet):
                     index = self._frame_with(frame.pts)
                     if index >= self._index.key_frames[key]:
                         yield index, frame
         except (OSError, av.FFmpegError) as error:
             raise unreadable(self.path, str(error.strerror).lower()) from error
 
-    def _packets_from(self, key: int) -> Iterator[Packet]:
+    def _packets_from(self, key: int) -> tuple[av.VideoStream, Iterator[Packet]]:
         """Seek, and check where that landed; failing all seeks, read from the start."""
-        for row in self._index.keys[max(key - 1, 0) : key + 1][::-1]:
-            for offset in [row["position"]] if self._by_bytes else [row["pts"], row["dts"]]:
-                if offset == MISSING:
-                    continue
+        if self._stream is not None or key > 0:
+            stream, by_bytes = self._stream or self._open(), bool(self._index.by_bytes)
+            rows = self._index.keys[max(key - 1, 0) : key + 1][::-1]
+            offsets = rows[["position"] if by_bytes else ["pts", "dts"]].tolist()
+            for offset in (offset for row in offsets for offset in row if offset != MISSING):
                 with suppress(av.FFmpegError):
-                    self._container.seek(
-                        int(offset), stream=self._stream, unsupported_byte_offset=self._by_bytes
-                    )
-                    source = packets(self._container, self._stream)
-                    for packet in source:
-                        mark = (packet.pos, packet.size) if self._known_by_place else packet.pts
-                        found = self._key_of.get(mark, -1)
-                        if found == key:
-                            return chain([packet], source)
-                        if found > key:
-                            break
-        self._container.close()
-        self._open()
-        source = packets(self._container, self._stream)
-        for _ in range(self._index.keys[key]["number"]):
-            next(source, None)
-        return source
+                    self._container.seek(offset, stream=stream, unsupported_byte_offset=by_bytes)
+                    source = packets(self._container, stream)
+                    if packet := self._skip_to(key, source):
+                        return stream, chain([packet], source)
+        stream = self._open()
+        source = packets(self._container, stream)
+        return stream, islice(source, int(self._index.keys[key]["number"]), None)
+
+    def _skip_to(self, key: int, source: Iterator[Packet]) -> Packet | None:
+        for packet in source:
+            mark = (packet.pos, packet.size) if self._known_by_place else packet.pts
+            found = self._key_of.get(mark, -1)
+            if found >= key:
+                return packet if found == key else None
+        return None
 
 
 class _ImageFolder(Video):

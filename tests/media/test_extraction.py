@@ -110,7 +110,7 @@ def test_an_origin_gives_back_its_extractor(extractor):
     assert Extractor.from_origin(extractor.origin) == extractor
 
 
-@pytest.mark.parametrize("origin", ["", "motion-99", "motion-99+model-1:a/b", "model-1:"])
+@pytest.mark.parametrize("origin", ["", "flow-99", "flow-99+model-1:a/b", "model-1:"])
 def test_other_origins_are_refused(origin):
     with pytest.raises(InputError, match="cannot be taken from a video"):
         Extractor.from_origin(origin)

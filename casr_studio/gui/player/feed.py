@@ -99,6 +99,8 @@ class Feed:
         shown = list(dict.fromkeys([*frames, here + (direction or 1)]))
         order = [f for f in dict.fromkeys([*shown, *around]) if 0 <= f < len(video)]
         fetched += len(frames)
+        if not direction and self._covers(here) and self.picture(here) is None:
+            fetched = 0  # The proxy answers sooner with the cores to itself.
         self._sharp.follow(Plan(order, len(shown), fetched, size))
 
         if self._covers(here):

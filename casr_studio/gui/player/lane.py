@@ -69,7 +69,9 @@ class Lane(Reader):
         self.wake()
 
     def __contains__(self, frame: object) -> bool:
-        return frame in self._plan.frames
+        """Tell the decoder what not to skip: it reads further ahead than the plan goes."""
+        frames = self._plan.frames
+        return frame in frames or (isinstance(frame, int) and frame > max(frames, default=0))
 
     def work(self) -> None:
         from casr_studio.media.proxy import Proxy, seeks_slowly
@@ -105,7 +107,7 @@ class Lane(Reader):
         passed = proxy.approach(target) if proxy else video.approach(target, self)
         for index, frame in passed:
             self.report()
-            if index == target or index in self:
+            if index == target or index in self._plan.frames:
                 self._keep(index, frame)
             if index == target:
                 if not self._quick:

@@ -88,5 +88,6 @@ class Readers:
 
 
 def image_of(video: Video, frame: VideoFrame, size: tuple[int, int]) -> QImage:
+    """Wrap a frame's pixels without copying them. PySide keeps them for as long as Qt does."""
     pixels = video.pixels(frame, size, "bgra")
-    return QImage(pixels.data, *size, 4 * size[0], QImage.Format.Format_RGB32).copy()
+    return QImage(pixels.data, *size, 4 * size[0], QImage.Format.Format_RGB32)

@@ -179,10 +179,13 @@ class HeatmapPlot(pg.GraphicsView):
         cursor.setAlphaF(0.75)
         for axis in (self._across, self._down, self._scale):
             axis.setStyle(
-                tickFont=font, tickLength=0, tickTextOffset=3, hideOverlappingLabels=False
+                tickFont=font,
+                tickLength=0,
+                tickAlpha=0,
+                tickTextOffset=3,
+                hideOverlappingLabels=False,
             )
             axis.setPen(pg.mkPen(None))
-            axis.setTickPen(QColor(0, 0, 0, 0))
             axis.setTextPen(text)
         self.setBackground(palette.window())
         self._outline.setPen(pg.mkPen(rule))

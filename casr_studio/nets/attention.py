@@ -17,6 +17,7 @@ from casr_studio.nets import onednn
 
 MASKED = 1e-6
 LARGE_WINDOW = 128
+"""From here a CPU takes one block at a time, which skips the padding and stays in its cache."""
 
 
 class Run(NamedTuple):

@@ -106,8 +106,7 @@ def _branch(
     """Return what the layer adds to `h`, and what its gradient needs."""
     u = convolve(h, w.dilated, w.dilated_bias, window).relu_()
     # Torch's batch norm sums naively in this layout, which costs CETNet a digit.
-    mean = u.mean(0)
-    normal = u - mean
+    normal = u - u.mean(0)
     scale = (normal * normal).mean(0).add_(EPSILON).rsqrt_()
     normal.mul_(scale)
     attended = convolve(normal if memory is None else memory, w.value, w.value_bias)
@@ -116,7 +115,7 @@ def _branch(
         qkv = torch.cat([convolve(normal, w.query_key, w.query_key_bias), attended], 1)
         attended, kept = attention_for(h.shape[0], window, h.device, h.dtype).forward(qkv)
     both = torch.cat([u, attended.relu_()], 1)
-    return convolve(both, w.mix, w.mix_bias), [h, both, normal, mean, scale, *kept]
+    return convolve(both, w.mix, w.mix_bias), [h, both, normal, scale, *kept]
 
 
 def _branch_backward(
@@ -129,7 +128,7 @@ def _branch_backward(
     to_memory: Tensor | None,
     to: Weights,
 ) -> None:
-    h, both, normal, mean, scale, *attention_kept = kept
+    h, both, normal, scale, *attention_kept = kept
     channels = h.shape[1]
     weight_gradient(grad, both, to.mix)
     torch.sum(grad, 0, out=to.mix_bias)
@@ -148,11 +147,10 @@ def _branch_backward(
     weight_gradient(grad_value, normal if memory is None else memory, to.value)
     torch.sum(grad_value, 0, out=to.value_bias)
     input_gradient(grad_value, w.value, onto=grad_normal if to_memory is None else to_memory)
-    u = both[:, :channels].contiguous()
-    grad_u, _, _ = torch.ops.aten.native_batch_norm_backward.default(
-        grad_normal, u, None, None, None, mean, scale, True, EPSILON, (True, False, False)
-    )
-    grad_u = relu_gradient_(grad_u.add_(grad_both[:, :channels]), u)
+    along = (grad_normal * normal).mean(0)
+    grad_normal.sub_(grad_normal.mean(0)).addcmul_(normal, along, value=-1)
+    grad_u = torch.addcmul(grad_both[:, :channels], grad_normal, scale, out=grad_normal)
+    relu_gradient_(grad_u, both[:, :channels])
     weight_gradient(grad_u, h, to.dilated, window)
     torch.sum(grad_u, 0, out=to.dilated_bias)
     input_gradient(grad_u, w.dilated, window, onto=to_h)

@@ -20,7 +20,7 @@ def recognise(state: Any, source: str = "The file") -> tuple[str, Size]:
     """Return the backbone and size that a loaded checkpoint holds. Errors name it `source`."""
     tensors = _tensors(state, source)
     probes = {name: _shapes_only(name, _PROBE) for name in CATALOGUE}
-    layouts = {name: authors_layout(probe) for name, probe in probes.items()}
+    layouts = {name: authors_layout(net) for name, net in probes.items() if net.authors_names()}
     faults = {
         name: sorted(
             key
@@ -32,7 +32,7 @@ def recognise(state: Any, source: str = "The file") -> tuple[str, Size]:
     name = min(faults, key=lambda name: len(faults[name]))
     title, layout = CATALOGUE[name].title, layouts[name]
     if 2 * len(layout.keys() & tensors.keys()) <= len(layout):
-        titles = ", ".join(entry.title for entry in CATALOGUE.values())
+        titles = ", ".join(CATALOGUE[known].title for known in layouts)
         raise InputError(
             f"{source} is a checkpoint of none of {titles}: "
             f"its entries have other names, such as {next(iter(tensors))!r}. "

@@ -17,6 +17,7 @@ class Masks:
         self.rows, self.steps, self.dtype = rows, steps, like.dtype
         self.words: tuple[Tensor, ...] = ()
         if training:
+            self.powers, self.two = _constants(like.device)
             shape = (count, -(-rows * self.channels // 16))
             self.words = like.new_empty(shape, dtype=torch.int32).random_().unbind()
         else:
@@ -26,9 +27,7 @@ class Masks:
         """Return what multiplies the layer's branch: 0 or 2 in training, else 1."""
         if not self.words:
             return self.inside
-        words = self.words[layer]
-        shifts, two = _constants(words.device)
-        bits = (words << shifts).bitwise_and_(two).view(torch.float32)
+        bits = (self.words[layer] * self.powers).bitwise_and_(self.two).view(torch.float32)
         mask = bits.as_strided((self.rows, self.channels), (self.channels, 1))
         if self.steps < self.rows:
             mask[self.steps :].zero_()
@@ -37,6 +36,6 @@ class Masks:
 
 @cache
 def _constants(device: torch.device) -> tuple[Tensor, Tensor]:
-    """Return the shifts that bring 16 bits to bit 30, and that bit, which as a float is 2.0."""
-    shifts = torch.arange(16, dtype=torch.int32, device=device)[:, None]
-    return shifts, torch.full((), 1 << 30, dtype=torch.int32, device=device)
+    """Return the factors that bring 16 bits to bit 30, and that bit, which as a float is 2.0."""
+    powers = 2 ** torch.arange(16, dtype=torch.int32, device=device)[:, None]
+    return powers, torch.full((), 1 << 30, dtype=torch.int32, device=device)

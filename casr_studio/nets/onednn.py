@@ -4,6 +4,8 @@ It is then twice as fast, but has more overhead and compiles a kernel for each n
 Tensors are contiguous, steps × channels, with or without a batch axis before them.
 """
 
+from itertools import chain
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -21,9 +23,9 @@ def suits(x: Tensor, least_steps: int = LONG) -> bool:
 
 
 def roomy_length(x: Tensor) -> int:
-    """Round a long input's steps up, by 6% at most, so that compiled kernels are used again."""
+    """Round a long input's steps up, by 3% at most, so that compiled kernels are used again."""
     steps = x.shape[0]
-    unit = 1 << (steps.bit_length() - 5) if suits(x) else 1
+    unit = 1 << (steps.bit_length() - 6) if suits(x) else 1
     return steps + -steps % unit
 
 
@@ -35,48 +37,41 @@ def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, dilation: int) -> T
     taps = weight.shape[1]
     if taps == 1:
         return linear(x, weight.squeeze(1), bias)
-    padding, spacing = _geometry(taps, dilation)
+    padding, spacing = (0, taps // 2 * dilation), (1, 2 * dilation if taps == 2 else dilation)
     y = torch.mkldnn_convolution(_image(x), _image(weight), bias, padding, (1, 1), spacing, 1)
-    return _rows(y, x)
+    return y.permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
 
 
 def input_gradient(grad: Tensor, weight: Tensor, dilation: int) -> Tensor:
-    _, taps, inputs = weight.shape
+    """Convolve with the mirrored weight, which uses the forward pass's compiled kernel again."""
+    outputs, taps, inputs = weight.shape
     if taps == 1:
         return linear(grad, weight.squeeze(1).t())
-    padding, spacing = _geometry(taps, dilation)
-    shaped, wanted = _image(grad.new_empty(*grad.shape[:-1], inputs)), (True, False, False)
-    result, _, _ = torch.ops.aten.convolution_backward.default(
-        _image(grad),
-        shaped,
-        _image(weight),
-        None,
-        (1, 1),
-        padding,
-        spacing,
-        False,
-        (0, 0),
-        1,
-        wanted,
-    )
-    return _rows(result, grad)
+    by_tap = _transposed(weight.flatten(1)).view(taps, inputs, outputs).unbind()
+    bias = None if taps == 2 else grad.new_zeros(inputs)
+    return convolve(grad, torch.stack(by_tap[::-1], 1), bias, dilation)
 
 
 def weight_gradient(grad: Tensor, x: Tensor, taps: int, dilation: int) -> Tensor:
     """Multiply the input by a shifted copy of `grad` for each tap; oneDNN's own way is slower."""
-    steps, outputs = grad.shape[-2:]
-    across, inputs = grad.view(-1, outputs).t().contiguous(), x.view(-1, x.shape[-1]).t()
-    if taps == 1:
-        return linear(across, inputs).unsqueeze(1)
-    (_, reach), (_, spacing) = _geometry(taps, dilation)
-    padded = F.pad(across.view(outputs, -1, steps), (reach, reach))
-    shifted = torch.stack(padded.unfold(2, steps, spacing).unbind(2)[::-1], 1)
-    return linear(shifted.view(outputs * taps, -1), inputs).view(outputs, taps, -1)
+    if grad.ndim == 3:  # Gaps keep a batch's pieces apart.
+        gap = (0, 0, 0, taps // 2 * dilation)
+        grad, x = (F.pad(t, gap).flatten(0, 1) if len(t) > 1 else t[0] for t in (grad, x))
+    across = _transposed(grad)
+    if taps > 1:
+        shifts = [dilation * tap for tap in range(1, taps // 2 + 1)]
+        early = [(across[:, shift:], across.new_zeros(len(across), shift)) for shift in shifts]
+        late = [(zeros, across[:, : -zeros.shape[1]]) for _, zeros in early]
+        parts = chain(*reversed(early), [across] * (taps % 2), *late)
+        across = torch.cat(list(parts), 1).view(-1, x.shape[0])
+    return linear(across, x.t()).view(grad.shape[1], taps, -1)
 
 
-def _geometry(taps: int, dilation: int) -> tuple[tuple[int, int], tuple[int, int]]:
-    """Return the padding, and the spacing of the taps, for an image of one row."""
-    return (0, taps // 2 * dilation), (1, 2 * dilation if taps == 2 else dilation)
+def _transposed(x: Tensor) -> Tensor:
+    """Return `x.t().contiguous()`, by the one vectorised transposition that torch exposes."""
+    steps, size = x.shape[0], x.numel()
+    pixel = x.as_strided((1, size, 1, 1), (size, 1, size, size))
+    return torch.native_channel_shuffle(pixel, steps).view(-1, steps)
 
 
 def _image(x: Tensor) -> Tensor:
@@ -84,7 +79,3 @@ def _image(x: Tensor) -> Tensor:
     steps, channels = x.shape[-2:]
     size = steps * channels
     return x.as_strided((x.numel() // size, channels, 1, steps), (size, 1, size, channels))
-
-
-def _rows(images: Tensor, like: Tensor) -> Tensor:
-    return images.permute(0, 2, 3, 1).reshape(*like.shape[:-1], -1)

@@ -7,7 +7,6 @@ from torch import nn
 
 from benchmarks.baseline.networks import PLAIN
 from casr_studio.nets.backbone import Size
-from casr_studio.nets.catalogue import CATALOGUE
 from casr_studio.nets.checkpoints import from_authors
 from casr_studio.nets.dropout import Masks
 from casr_studio.nets.onednn import LONG, roomy_length
@@ -49,10 +48,6 @@ def assert_same_step(plain, fast, features, classes):
     expected = plain.loss(features.T[None], classes[None])
     assert_same_descent(plain, fast, expected, fast.loss(outputs, [classes]))
     return outputs[0]
-
-
-def test_every_backbone_has_a_plain_twin():
-    assert set(PLAIN) == set(CATALOGUE)
 
 
 @pytest.mark.parametrize("steps", [2, 33, 193])

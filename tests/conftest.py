@@ -3,8 +3,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
+
+from casr_studio.project.project import Project
+from tests.timelines import timeline
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -44,3 +48,23 @@ def casr():
         return subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
 
     return run
+
+
+@pytest.fixture
+def project(tmp_path):
+    with Project.create(tmp_path / "study.casr") as project:
+        yield project
+
+
+@pytest.fixture
+def recording_with(project, tmp_path):
+    """Make a recording, 'clip', whose corrections are drawn as a string."""
+
+    def make(text):
+        np.save(tmp_path / "clip.npy", np.ones((3, len(text)), np.float32))
+        recording = project.add(tmp_path / "clip.npy")
+        for start, stop, label, _ in timeline(text):
+            recording.paint(start, stop, label)
+        return recording
+
+    return make

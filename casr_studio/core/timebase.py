@@ -15,6 +15,20 @@ _MOST_STEPS_LOST = 16
 _LARGEST_OBVIOUS_STRIDE = 32
 
 
+def obvious_stride(steps: int, frames: int) -> float | None:
+    """Return the frames per step if the lengths are equal, or whole multiples, but for a few."""
+    if abs(frames - steps) <= min(_MOST_STEPS_LOST, max(1, frames // 10)):
+        return 1
+    longer, shorter = max(steps, frames), min(steps, frames)
+    stride = round(longer / shorter)
+    slack = max(stride - 1, min(_MOST_STEPS_LOST, longer // 50))
+    # With few rows nearly any length is within a step of a multiple, which then tells nothing.
+    fits = abs(longer - stride * shorter) <= (slack if shorter >= 4 * stride else 0)
+    if fits and 1 < stride <= min(_LARGEST_OBVIOUS_STRIDE, shorter):
+        return stride if frames > steps else 1 / stride
+    return None
+
+
 @dataclass(frozen=True)
 class Grid:
     """How `steps` rows of features or labels lie on a recording's frames.
@@ -113,15 +127,8 @@ class Timebase:
             return Grid(steps)
         if how is not None:
             raise InputError(f"Unknown alignment {how!r}: use 'stretch' or 'start'.")
-        if abs(self.frames - steps) <= min(_MOST_STEPS_LOST, max(1, self.frames // 10)):
-            return Grid(steps)
-        longer, shorter = max(steps, self.frames), min(steps, self.frames)
-        stride = round(longer / shorter)
-        slack = max(stride - 1, min(_MOST_STEPS_LOST, longer // 50))
-        if 1 < stride <= min(_LARGEST_OBVIOUS_STRIDE, shorter) and (
-            abs(longer - stride * shorter) <= slack
-        ):
-            return Grid(steps, stride if self.frames > steps else 1 / stride)
+        if stride := obvious_stride(steps, self.frames):
+            return Grid(steps, stride)
         raise AmbiguousError(
             f"{subject} has {steps:,} rows, which do not fit the recording's {self.frames:,} "
             "frames. Check that the files belong together, or choose how to align them.",

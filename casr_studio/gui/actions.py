@@ -132,7 +132,7 @@ MENUS: dict[str, list[list[Entry]]] = {
         [
             Entry("loop_segment", "Loop the segment, or stop", "Ctrl+L", "repeat"),
             Entry("loop_boundary", "Loop the boundary, or stop", "Ctrl+B"),
-            Entry("mute", "Mute", "Ctrl+M", "volume-off", needs=_ANY, checkable=True),
+            Entry("mute", "Mute", "Ctrl+M", "volume-high", needs=_ANY, checkable=True),
         ],
     ],
     "Model": [
@@ -218,6 +218,7 @@ class Actions(QObject):
         for name, entry in ENTRIES.items():
             if entry.icon:
                 self[name].setIcon(icon(entry.icon, theme().on_accent if name == "train" else ""))
+        self["mute"].setIcon(icon(ENTRIES["mute"].icon, when_on="volume-off"))
 
     def key_text(self, name: str) -> str:
         return self[name].shortcut().toString(QKeySequence.SequenceFormat.NativeText)

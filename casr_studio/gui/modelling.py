@@ -27,6 +27,7 @@ _QUIET_MILLISECONDS_BEFORE_RETRAINING = 20_000
 class Modeller(QObject):
     training_began = Signal()
     trained = Signal()
+    demo_ready = Signal()
 
     def __init__(
         self, window: QWidget, session: Session, worker: Worker, opener: Opener, notices: Notices
@@ -153,6 +154,7 @@ class Modeller(QObject):
         recording = self._session.recording
         if recording and recording.name == name and not recording.history.head:
             self._session.change(lambda own: own.start_from("CASR"))
+            self.demo_ready.emit()
 
     def _teach(
         self, title: str, function: str, *arguments: object, then: Callable[[], None] | None = None

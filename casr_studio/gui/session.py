@@ -215,7 +215,10 @@ class Session(QObject):
         tracks, origins = recording.tracks(), recording.history.origins()
         own = [name for name, track in tracks.items() if track.role is Role.CORRECTIONS]
         editable = {name: recording.corrections(name) for name in [CORRECTIONS, *own]}
+        source = self.corrections and self.corrections.track.source
         self.track = self.track if self.track in editable else CORRECTIONS
+        if source != editable[self.track].track.source:
+            self._suggestion, self._asked = None, ()
         self.corrections = editable[self.track] = self._suggested(
             editable[self.track], reviewer_for(project, recording, editable[self.track])
         )

@@ -73,6 +73,8 @@ QLineEdit, QPlainTextEdit {{ background: {well}; border: 1px solid {line}; borde
 QLineEdit:focus {{ border-color: {accent}; }}
 QAbstractItemView {{ background: {panel}; border: none; outline: none;
     selection-background-color: {chosen}; selection-color: {text}; }}
+QTreeView::item {{ padding: 1px 2px; }}
+QTreeView::item:selected {{ background: {chosen}; color: {text}; }}
 QHeaderView::section {{ background: {panel}; color: {faint}; border: none;
     border-bottom: 1px solid {line}; padding: 3px; }}
 QScrollArea, QScrollArea > QWidget > QWidget {{ background: transparent; border: none; }}
@@ -137,13 +139,12 @@ def apply_theme(name: str) -> None:
     application.setStyleSheet(_STYLE.format(**asdict(colours)))
 
 
-def icon(name: str, colour: str = "") -> QIcon:
+def icon(name: str, colour: str = "", when_on: str = "") -> QIcon:
     """Return a Material Design icon, by default in the colour of text."""
     import qtawesome
 
-    return QIcon(
-        qtawesome.icon(f"mdi6.{name}", color=colour or theme().text, color_disabled=theme().line)
-    )
+    inks = {"color": colour or theme().text, "color_disabled": theme().line}
+    return QIcon(qtawesome.icon(f"mdi6.{name}", on=f"mdi6.{when_on or name}", **inks))
 
 
 def ink_on(colour: QColor) -> QColor:

@@ -199,7 +199,15 @@ class Window(QMainWindow):
         self.worker.progressed.connect(self.curves.report)
         modeller.training_began.connect(self.curves.clear)
         modeller.training_began.connect(lambda: self.results.setCurrentWidget(self.curves))
+        modeller.demo_ready.connect(self._pose_demo)
         modeller.trained.connect(lambda: self.results.setCurrentWidget(self.scores))
+
+    def _pose_demo(self) -> None:
+        """Open in the middle of an action, with the CASR model's features in the heatmap."""
+        shown = self.editor.shown
+        longest = shown[int((shown.stops - shown.starts).argmax())]
+        self.navigator.go((longest.start + longest.stop) // 2)
+        self.heat.heatmaps.show_view("similarity", "CASR")
 
     def _open_media(self) -> None:
         """Reopen the video only when it is another, and not when features arrive beside it."""

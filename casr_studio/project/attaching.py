@@ -6,6 +6,7 @@ from pathlib import Path
 
 from casr_studio.core.errors import CasrError, InputError
 from casr_studio.core.progress import SILENT, Monitor, Progress
+from casr_studio.core.timebase import obvious_stride
 from casr_studio.formats.features import FeatureSource, open_features
 from casr_studio.media.video import open_video
 from casr_studio.project.media import Media
@@ -13,14 +14,15 @@ from casr_studio.project.project import Project
 from casr_studio.project.recording import Recording
 
 
-def _reoriented(recording: Recording, steps_hint: int) -> FeatureSource | None:
-    """Read features the way that a length suggests, unless a track already lies on them."""
+def _reoriented(recording: Recording, length: int) -> FeatureSource | None:
+    """Turn features round if a length fits better so, unless a track already lies on them."""
     features = recording.media.features
-    if features is None or not features.path.exists() or features.steps == steps_hint:
+    if features is None or not features.path.exists() or recording.history.lengths():
         return features
-    if recording.history.lengths():
+    as_is, turned = (obvious_stride(steps, length) for steps in (features.steps, features.width))
+    if turned is None or as_is == 1 or (as_is and turned != 1):
         return features
-    return open_features(features.path, steps_hint=steps_hint, width_hint=features.width)
+    return open_features(features.path, steps_hint=length, key=features.key)
 
 
 def attach_video(
@@ -137,7 +139,7 @@ def _relink_one(project: Project, name: str, lost: Path, path: Path) -> None:
     if old is None or old.path != lost:
         attach_video(project, name, path)
         return
-    features = open_features(path, steps_hint=old.steps, width_hint=old.width)
+    features = open_features(path, steps_hint=old.steps, width_hint=old.width, key=old.key)
     if (features.steps, features.width) != (old.steps, old.width):
         raise InputError(f"{path} does not have the size of the features that {name} had.")
     attach_features(project, name, features)

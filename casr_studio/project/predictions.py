@@ -53,12 +53,11 @@ class Arrays:
 
     def load(self) -> tuple[Prediction, Priors | None, dict[str, str]]:
         """Return the prediction, its priors, and each of its labels' present name."""
-        keys = ("probabilities", "classes", "hidden", "details")
-        probabilities, classes, hidden, text = self._read(*keys)
+        probabilities, classes, text = self._read("probabilities", "classes", "details")
         details = json.loads(str(text))
         labels = tuple(details["labels"])
         raw = Segmentation.from_classes(classes, labels)
-        prediction = Prediction(labels, probabilities, raw, hidden)
+        prediction = Prediction(labels, probabilities, raw)
         priors = Priors.from_json(details["priors"]) if details["priors"] else None
         present = {name: self.names.get(id_, name) for name, id_ in details["labels"].items()}
         return prediction, priors, present

@@ -75,7 +75,9 @@ def propose_segments(folder: Path, name: str, monitor: Monitor = SILENT) -> list
         features = recording.media.features
         if features is None:
             raise InputError(f"{name} has no features. Add some, or choose Extract features.")
-        track = Track("Groups", propose_groups(features.load()), role=Role.PREDICTION)
+        track = Track(
+            "Groups", propose_groups(features.load(), monitor=monitor), role=Role.PREDICTION
+        )
         with project.store.transaction():
             origin = Origin(run="groups", rank=recording.history.first_rank())
             recording.add_track(track, origin)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from casr_studio.analysis.decoding import Priors
+from casr_studio.analysis.decoding import Priors, decode
 from casr_studio.analysis.doubt import alternatives, doubt
 from casr_studio.core.corrections import Corrections
 from casr_studio.core.edits import without
@@ -17,7 +17,6 @@ from casr_studio.project.media import Media
 from casr_studio.project.predictions import Arrays
 from casr_studio.project.project import Project
 from casr_studio.project.recording import CORRECTIONS, Recording
-from casr_studio.workflows.suggesting import suggest
 
 
 class Review(NamedTuple):
@@ -63,7 +62,7 @@ class Reviewer:
         human = corrections.human
         clashes = {name: f"\0{name}" for name in human.names if name in present.keys() - known}
         locked = media.on_steps(human.renamed(known | clashes), steps)
-        decoded = suggest(prediction, priors, locked)
+        decoded = decode(prediction, priors, locked)
         per_step = doubt(prediction, decoded)
         frames = np.arange(media.timebase.frames)
         per_frame = per_step[media.timebase.steps_at(frames, media.grid(steps))]

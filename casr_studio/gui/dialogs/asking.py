@@ -4,14 +4,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeySequence
+from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import (
     QDialog,
     QDialogButtonBox,
     QFileDialog,
     QFormLayout,
     QHBoxLayout,
-    QKeySequenceEdit,
     QLineEdit,
     QListWidget,
     QPlainTextEdit,
@@ -22,6 +21,8 @@ from PySide6.QtWidgets import (
 
 from casr_studio.core.errors import InputError
 from casr_studio.gui.widgets import text_label
+
+_MODIFIER_KEYS = (Qt.Key.Key_Shift, Qt.Key.Key_Control, Qt.Key.Key_Alt, Qt.Key.Key_Meta)
 
 
 class Form(QDialog):
@@ -106,19 +107,24 @@ def ask_choice(
     return form
 
 
+class _KeyForm(Form):
+    def __init__(self, parent: QWidget, text: str, then: Callable[[QKeySequence], object]) -> None:
+        super().__init__(parent, "Key", text, "No key", lambda: then(self._key))
+        self._key = QKeySequence()
+        for button in self.buttons.buttons():
+            button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Escape:
+            self.reject()
+        elif event.key() not in _MODIFIER_KEYS:
+            self._key = QKeySequence(event.keyCombination())
+            self.accept()
+            self._key = QKeySequence()
+
+
 def ask_key(parent: QWidget, text: str, then: Callable[[QKeySequence], object]) -> None:
-    field = QKeySequenceEdit(maximumSequenceLength=1)
-    form = Form(parent, "Key", text, "No key", lambda: then(field.keySequence()))
-    form.rows.addRow(field)
-
-    def take() -> None:
-        if not field.keySequence().isEmpty():
-            form.accept()
-            field.clear()
-
-    field.keySequenceChanged.connect(take)
-    field.setFocus()
-    form.open()
+    _KeyForm(parent, text, then).open()
 
 
 def show_text(parent: QWidget, title: str, text: str) -> None:

@@ -2,42 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import numpy as np
-from numpy.typing import NDArray
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
-from casr_studio.core.errors import InputError
-from casr_studio.core.segmentation import Ints
-from casr_studio.core.tracks import Role
 from casr_studio.gui.player.player import Player
 from casr_studio.gui.session import Session
-from casr_studio.project.media import Media
-from casr_studio.project.predictions import Arrays
+from casr_studio.workflows.feature_loaders import feature_loaders
 
 if TYPE_CHECKING:
     from casr_studio.gui.heatmaps.panel import HeatmapPanel
-
-
-@dataclass(frozen=True)
-class _Loader:
-    """Loads a recording's input features or, with `arrays`, a model's hidden ones."""
-
-    media: Media
-    arrays: Arrays | None = None
-
-    def __call__(self) -> tuple[NDArray[Any], Ints]:
-        features = self.media.features
-        assert features is not None
-        edges = self.media.timebase.step_edges(self.media.grid(features.steps))
-        rows = features.load() if self.arrays is None else self.arrays.hidden()
-        if rows is None:
-            raise InputError("This model's hidden features were not imported with it.")
-        return rows, edges[np.arange(len(rows) + 1) * features.steps // len(rows)]
 
 
 class HeatPanel(QWidget):
@@ -75,14 +51,10 @@ class HeatPanel(QWidget):
         self._soon.start()
 
     def _feed(self) -> None:
-        session, media = self._session, self._session.media
+        session = self._session
         if not self.isVisible() or session.project is None or session.recording is None:
             return
-        loaders = {"Input": _Loader(media)} if media.features else {}
-        for lane in session.lanes:
-            if lane.role is Role.PREDICTION and media.features:
-                arrays = session.project.predictions.arrays(session.recording, lane.name)
-                loaders |= {lane.name: _Loader(media, arrays)} if arrays else {}
+        loaders = feature_loaders(session.project, session.recording)
         self.heatmaps.set_recording(session.frames, loaders)
         tracks = {lane.name: lane.segmentation for lane in session.lanes}
         self.heatmaps.set_tracks(tracks, session.colours)

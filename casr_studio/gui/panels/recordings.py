@@ -16,7 +16,6 @@ from PySide6.QtCore import (
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import (
     QFrame,
-    QLineEdit,
     QListView,
     QMenu,
     QStyle,
@@ -28,7 +27,7 @@ from PySide6.QtWidgets import (
 from casr_studio.gui.dialogs.asking import confirm
 from casr_studio.gui.session import Session
 from casr_studio.gui.theme import theme
-from casr_studio.gui.widgets import popup, text_label, tooltip
+from casr_studio.gui.widgets import SearchField, popup, text_label, tooltip
 from casr_studio.project.project import Summary
 
 Index = QModelIndex | QPersistentModelIndex
@@ -107,8 +106,7 @@ class RecordingsPanel(QFrame):
         self._current = ""
         self._model = _Summaries(self)
         self._heading = text_label(style="heading")
-        self.search = QLineEdit(placeholderText="Search", clearButtonEnabled=True)
-        self.search.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.search = SearchField("Search")
         self.search.setToolTip("Part of a name, or one of: test, train, done, todo")
         self.list = QListView(uniformItemSizes=True)
         self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)

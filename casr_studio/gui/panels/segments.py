@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
 from PySide6.QtGui import QColor, QShowEvent
-from PySide6.QtWidgets import QHeaderView, QLineEdit, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHeaderView, QVBoxLayout, QWidget
 
 from casr_studio.core.labels import BACKGROUND_COLOUR
 from casr_studio.gui.navigation import Navigator
 from casr_studio.gui.session import Session
-from casr_studio.gui.widgets import row_table
+from casr_studio.gui.widgets import SearchField, row_table
 
 Index = QModelIndex | QPersistentModelIndex
 _COLUMNS = ("Label", "Start", "Frames", "Reviewed", "Note")
@@ -93,8 +93,7 @@ class SegmentsPanel(QWidget):
         super().__init__()
         self._navigator = navigator
         self._model = _Segments(session, self)
-        self.search = QLineEdit(placeholderText="Filter by label or note", clearButtonEnabled=True)
-        self.search.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.search = SearchField("Filter by label or note")
         self.table = row_table()
         self.table.setModel(self._model)
         self.table.setSortingEnabled(True)

@@ -15,7 +15,7 @@ from casr_studio.gui.widgets import action_button, text_label
 
 _TRANSPORT = ("previous_boundary", "previous_frame", "play", "next_frame", "next_boundary")
 _MOST_CAPTIONS = 6
-_LEAST_LIKELY_SHOWN = 0.03
+_LEAST_LIKELY_SHOWN = 0.05
 
 
 class Viewer(QFrame):
@@ -104,7 +104,7 @@ class Viewer(QFrame):
             for rank, (label, share) in enumerate(self._editor.alternatives()[:3], 1):
                 if share >= _LEAST_LIKELY_SHOWN:
                     key = self._actions.key_text(f"alternative_{rank}")
-                    labels.append((f"{key} for {share:.0%}", label))
+                    labels.append((f"{key} · {share:.0%} likely", label))
         self.video.set_captions(
             [(n, label, session.colours.get(label or "", BACKGROUND_COLOUR)) for n, label in labels]
         )

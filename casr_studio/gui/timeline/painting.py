@@ -107,7 +107,7 @@ def draw_names(
         striped = settled is not None and settled.index_at(start + (stop - start) // 4) is None
         ink = ink_on(QColor(colours.get(label, BACKGROUND_COLOUR)))
         painter.setPen(QColor(theme().text) if striped else ink)
-        if len(text) > 2 or text == label:
+        if len(text) > 4 or not text.endswith("…"):
             painter.drawText(box, Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine, text)
 
 

@@ -1,0 +1,154 @@
+from itertools import permutations
+
+import numpy as np
+import pytest
+
+from casr_studio import Project
+from casr_studio.core.errors import AmbiguousError, InputError
+from casr_studio.core.tracks import Role
+from casr_studio.project.importing import WAIT, add_files
+from casr_studio.project.merging import merge_project
+from tests.scenes import script_labels, write_dataset, write_features, write_lines
+from tests.timelines import drawn
+from tests.videos import write_barcoded
+
+
+@pytest.mark.parametrize("transposed", [True, False])
+def test_files_pair_up_in_any_order_with_features_either_way_round(tmp_path, transposed):
+    labels = script_labels(0, 60)
+    files = [
+        write_barcoded(tmp_path / "Salad.mp4", 120),
+        write_features(tmp_path / "salad.npy", labels, width=50, transposed=transposed),
+        write_lines(tmp_path / "salad_labels.txt", labels),
+    ]
+    for number, order in enumerate(permutations(files)):
+        with Project.create(tmp_path / f"{number}.casr") as project:
+            for path in order:
+                recording = project.add(path)
+            features = recording.media.features
+            assert (len(project), features.steps, features.width) == (1, 60, 50), order
+            assert recording.labels() == list(np.repeat(labels, 2)), order
+
+
+def test_edits_made_on_features_survive_a_video_at_another_rate(project, tmp_path):
+    recording = project.add(write_features(tmp_path / "clip.npy", script_labels(0, 30)))
+    recording.paint(5, 10, "a")
+    project.add(write_barcoded(tmp_path / "clip.mp4", 90))
+    recording.paint(31, 32, "b")
+    assert [segment[:3] for segment in recording.segmentation()] == [(15, 30, "a"), (31, 32, "b")]
+    recording.undo()
+    assert [segment[:3] for segment in recording.segmentation()] == [(15, 30, "a")]
+
+
+def test_a_dataset_brings_its_labels_in_order_and_its_split(project, tmp_path):
+    outcome = add_files(project, [write_dataset(tmp_path / "data")])
+    assert (outcome.problems, outcome.questions) == ([], [])
+    assert project.labels.names == ["cut", "mix", "pour"]
+    assert {own.name: own.test for own in project} == {"one": False, "two": False, "three": True}
+    assert project["two"].labels() == script_labels(1)
+
+
+def test_a_bundle_dropped_first_still_holds_its_recordings_out(project, tmp_path):
+    add_files(project, [write_lines(tmp_path / "test.split1.bundle", ["b.txt"])])
+    add_files(project, [write_lines(tmp_path / f"{name}.txt", "xxyy") for name in "ab"])
+    assert [own.test for own in project] == [False, True]
+
+
+def test_adding_a_file_twice_adds_nothing_and_a_changed_one_can_be_undone(project, tmp_path):
+    project.add(write_lines(tmp_path / "clip.txt", "aabb"))
+    recording = project.add(tmp_path / "clip.txt")
+    assert (list(recording.tracks()), recording.history.head) == (["Truth"], 0)
+    project.add(write_lines(tmp_path / "clip.txt", "abbb"))
+    assert recording.labels() == list("abbb")
+    recording.undo()
+    assert recording.labels() == list("aabb")
+
+
+def test_a_second_truth_and_a_prediction_become_further_tracks(project, tmp_path):
+    for folder, text in (("ann", "aabb"), ("bo", "abbb"), ("predictions", "bbbb")):
+        recording = project.add(write_lines(tmp_path / folder / "clip.txt", text))
+    roles = {name: track.role for name, track in recording.tracks().items()}
+    assert roles == {"Truth": Role.TRUTH, "bo": Role.TRUTH, "predictions": Role.PREDICTION}
+    assert recording.labels() == list("aabb")
+
+
+def test_videos_of_one_name_in_two_folders_stay_apart(project, tmp_path):
+    for folder in ("p1", "p2"):
+        (tmp_path / "all" / folder).mkdir(parents=True)
+        write_barcoded(tmp_path / "all" / folder / "cam.mp4", 5)
+    add_files(project, [tmp_path / "all"])
+    add_files(project, [tmp_path / "all"])
+    assert project.names == ["cam", "p2_cam"]
+
+
+def test_timed_labels_wait_for_their_videos(project, tmp_path):
+    rows = ["video,start_seconds,stop_seconds,label", "a,0,0.1,x", "b,0.1,0.2,y"]
+    (problem,) = add_files(project, [write_lines(tmp_path / "all.csv", rows)]).problems
+    assert "all.csv labels a, b" in str(problem)
+    assert drawn(project.add(write_barcoded(tmp_path / "a.mp4", 8)).segmentation()) == "xxx....."
+    assert drawn(project.add(write_barcoded(tmp_path / "b.mp4", 8)).segmentation()) == "...yyy.."
+
+
+def test_times_are_not_laid_on_feature_rows_by_guesswork(project, tmp_path):
+    recording = project.add(write_features(tmp_path / "clip.npy", script_labels(0, 12)))
+    table = write_lines(tmp_path / "clip.csv", ["start_seconds,stop_seconds,label", "0.2,0.4,x"])
+    (question,) = add_files(project, [table]).questions
+    add_files(project, [question.request.answered(question.error.option, WAIT)])
+    assert not recording.tracks()
+    project.add(write_barcoded(tmp_path / "clip.mp4", 24))
+    assert list(recording.segmentation()) == [(6, 12, "x", "")]
+
+
+def test_labels_with_another_name_are_offered_to_the_open_recording(project, tmp_path):
+    recording = project.add(write_barcoded(tmp_path / "clip.mp4", 4))
+    (question,) = add_files(project, [write_lines(tmp_path / "x.txt", "aabb")], "clip").questions
+    add_files(project, [question.request.answered("recording", "clip")])
+    assert (project.names, recording.labels()) == (["clip"], list("aabb"))
+
+
+def test_lengths_that_do_not_fit_are_asked_about(project, tmp_path):
+    recording = project.add(write_barcoded(tmp_path / "clip.mp4", 100))
+    path = write_features(tmp_path / "clip.npy", script_labels(0, 70), width=9)
+    with pytest.raises(AmbiguousError, match=r"clip\.npy has 70 rows.*100 frames"):
+        project.add(path)
+    assert recording.media.features is None
+    assert project.add(path, align="stretch").media.grid(70).frames_per_step == 100 / 70
+
+
+def test_bad_files_are_named_and_change_nothing(project, tmp_path):
+    project.add(write_dataset(tmp_path / "data"))
+    before = project.summaries(), project.labels.names, project["one"].tracks()
+    (tmp_path / "new.mp4").write_bytes(b"not a video")
+    np.save(tmp_path / "one.npy", np.full((12, 120), np.nan))
+    write_lines(tmp_path / "one.txt", ["cut"] * 119 + ["pourr"])
+    (tmp_path / "notes.docx").write_bytes(b"?")
+    causes = {"new.mp4": "video", "one.npy": "NaN", "one.txt": "'pour'", "notes.docx": "suffix"}
+    for name, cause in (causes | {"gone.mp4": "not exist"}).items():
+        with pytest.raises(InputError, match=f"{name}.*{cause}"):
+            project.add(tmp_path / name)
+    assert (project.summaries(), project.labels.names, project["one"].tracks()) == before
+
+
+def test_an_outside_models_probabilities_become_a_suggestion(project, tmp_path):
+    write_lines(tmp_path / "mapping.txt", ["0 a", "1 b"])
+    np.save(tmp_path / "clip_probs.npy", np.repeat([[0.9, 0.1], [0.2, 0.8]], 10, axis=0))
+    recording = project.add(tmp_path / "clip_probs.npy")
+    assert drawn(recording.corrections().shown) == "a" * 10 + "b" * 10
+    assert project.predictions.arrays(recording, "Outside model")
+
+
+def test_a_colleagues_project_merges_as_further_tracks(project, recording_with, tmp_path):
+    mine = recording_with("aabb")
+    with Project.create(tmp_path / "Kim.casr") as theirs:
+        theirs.add(tmp_path / "clip.npy").paint(1, 4, "b")
+        theirs.add(write_lines(tmp_path / "extra.txt", "cc"))
+        assert merge_project(project, theirs) == merge_project(project, theirs) == []
+    assert list(mine.tracks()) == ["Corrections", "Kim"]
+    assert drawn(mine.tracks()["Kim"].segmentation) == ".bbb"
+    assert (mine.labels(), project["extra"].labels()) == (list("aabb"), list("cc"))
+
+
+def test_the_home_videos_open_with_their_labels(project, shared):
+    outcome = add_files(project, [shared / "data" / "gmdcsa24"])
+    assert (len(project), outcome.problems, outcome.questions, outcome.notes) == (6, [], [], [])
+    assert all(own.media.video and None not in own.labels() for own in project)

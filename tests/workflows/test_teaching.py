@@ -1,0 +1,205 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from casr_studio import Project
+from casr_studio.core import edits
+from casr_studio.core.errors import InputError
+from casr_studio.learning.runs import read_run
+from casr_studio.workflows import teaching
+from casr_studio.workflows.datasets import load_dataset, project_dataset
+from casr_studio.workflows.featuring import propose_segments
+from casr_studio.workflows.predicting import predict_files, predict_project
+from casr_studio.workflows.reviewing import doubtful_places, review_queue, reviewer_for, suggested
+from casr_studio.workflows.scoring import project_counts
+from tests.scenes import script_labels, write_dataset, write_features, write_lines
+from tests.videos import write_barcoded
+
+QUICK = {"epochs": 25}
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained")
+    with Project.create(folder / "p.casr") as project:
+        project.add(write_dataset(folder / "data"))
+        project.add(write_features(folder / "new.npy", script_labels(7), 7))
+    assert teaching.train_pair(project.folder, QUICK) == []
+    return project.folder
+
+
+@pytest.fixture
+def trained(original, tmp_path):
+    with Project.open(original) as project:
+        project.copy_to(tmp_path / "copy.casr")
+    with Project.open(tmp_path / "copy.casr") as project:
+        yield project
+
+
+def runs_of(project):
+    return [
+        read_run(project.predictions.run_folder(run.name)) for run in project.predictions.runs()
+    ]
+
+
+def test_both_arms_fill_every_recording_and_only_unseen_ones_count(trained):
+    plain, casr = runs_of(trained)
+    assert (plain.recipe.casr, casr.recipe.casr) == (False, True)
+    assert plain.recipe.seed == casr.recipe.seed
+    assert plain.trained_on == casr.trained_on == ("one", "two")
+    for recording in trained:
+        origins = recording.history.origins()
+        assert (
+            origins["Backbone"].seen == origins["CASR"].seen == (recording.name in casr.trained_on)
+        )
+    totals = project_counts(trained)
+    assert [counts.recordings for counts in totals.values()] == [1, 1]
+    assert totals["CASR"].scores().accuracy > 85
+    assert [name for name, _ in review_queue(trained)] == ["new"]
+
+
+def test_training_takes_reviewed_frames_and_never_suggestions(trained):
+    trained["new"].paint(0, 10, "cut")
+    trained["three"].paint(0, 10, "cut")
+    examples = {example.name: example.labels for example in project_dataset(trained).train}
+    assert list(examples) == ["new", "one", "two"]
+    assert examples["new"].labelled_frames == 10
+
+
+def test_a_model_follows_renamed_labels_through_predicting_and_retraining(trained):
+    trained.labels.rename("cut", "slice")
+    trained["new"].paint(0, 5, "cut")
+    expected = {"slice", "mix", "pour", "cut"}
+    assert set(suggested(trained, trained["new"]).shown.names) == expected
+    teaching.retrain_pair(trained.folder)
+    assert set(trained.labels.names) == expected
+    assert "slice" in trained["three"].tracks()["CASR"].segmentation.names
+    assert len(list((trained.folder / "predictions").iterdir())) == 8
+
+
+def test_refining_gives_both_arms_the_same_extra_steps(trained):
+    teaching.refine_pair(trained.folder, trained.predictions.runs()[0].name)
+    plain, casr = runs_of(trained)[2:]
+    assert (plain.recipe.casr, casr.recipe.casr) == (False, True)
+    assert len(plain.log) == len(casr.log) > 0
+
+
+spans = st.tuples(st.integers(0, 110), st.integers(1, 10))
+steps = st.one_of(
+    st.tuples(spans, st.sampled_from(["cut", "mix", "other", None, "accept"])),
+    st.sampled_from(["undo", "predict"]),
+)
+
+
+@settings(max_examples=12)
+@given(st.lists(steps, min_size=2, max_size=7))
+def test_no_suggestion_retraining_or_undo_alters_a_reviewed_frame(trained, story):
+    recording = trained["new"]
+    recording.go_to(0)
+    reviewed = [{}]
+
+    def check():
+        shown = suggested(trained, recording).shown
+        assert {frame: shown.label_at(frame) for frame in reviewed[-1]} == reviewed[-1]
+
+    for step in story:
+        if step == "undo":
+            del reviewed[len(reviewed) - bool(recording.undo()) :]
+        elif step == "predict":
+            predict_project(trained.folder, [trained.predictions.runs()[0].name], ["new"])
+        else:
+            (start, size), label = step
+            before, head = suggested(trained, recording), recording.history.head
+            if label == "accept":
+                accept = lambda shown: edits.accept(shown, start, start + size)  # noqa: B023, E731
+                recording.edit("Accept", accept, suggestion=before.suggestion)
+            else:
+                recording.paint(start, start + size, label)
+            frames = range(start, start + size)
+            new = {f: before.shown.label_at(f) if label == "accept" else label for f in frames}
+            reviewed += [reviewed[-1] | new] * (recording.history.head - head)
+        check()
+    if len(reviewed) > 3 and len(trained.predictions.runs()) < 6:
+        teaching.retrain_pair(trained.folder)
+        check()
+
+
+def test_undo_brings_back_the_earlier_suggestion(trained):
+    recording = trained["new"]
+    before = suggested(trained, recording).shown
+    recording.paint(8, 12, next(name for name in before.names if name != before.label_at(10)))
+    assert suggested(trained, recording).shown != before
+    recording.undo()
+    assert suggested(trained, recording).shown == before
+
+
+def test_reviewed_frames_have_no_doubt_and_leave_the_queue(trained):
+    recording = trained["new"]
+    recording.paint(0, 60, "cut")
+    corrections = recording.corrections()
+    review = reviewer_for(trained, recording, corrections).review(corrections)
+    places = doubtful_places(replace(corrections, suggestion=review.suggestion), review.doubt)
+    assert not review.doubt[:60].any()
+    assert min(place.start for place in places) == 60
+    assert [p.doubt for p in places] == sorted((p.doubt for p in places), reverse=True)
+
+
+def test_features_of_another_width_are_named_and_left_without_a_prediction(trained, tmp_path):
+    wide = trained.add(write_features(tmp_path / "wide.npy", script_labels(0), width=20))
+    (problem,) = predict_project(trained.folder, [trained.predictions.runs()[1].name], ["wide"])
+    assert "wide.npy has 20 features a step" in problem
+    assert not wide.tracks()
+
+
+def test_a_run_from_elsewhere_is_added_and_applied(trained, project, tmp_path):
+    recording = project.add(write_features(tmp_path / "clip.npy", script_labels(3), 3))
+    assert teaching.add_run(project.folder, runs_of(trained)[1].folder) == []
+    predicted = recording.tracks()["CASR"].segmentation.to_labels()
+    assert np.mean(np.array(predicted) == script_labels(3)) > 0.85
+
+
+def test_proposed_groups_stay_out_of_the_labels_until_they_are_named(project, tmp_path):
+    recording = project.add(write_features(tmp_path / "clip.npy", script_labels(0, 300)))
+    propose_segments(project.folder, "clip")
+    assert project.labels.names == []
+    recording.edit("Name", lambda shown: edits.relabel_alike(shown, 20, "first"))
+    assert project.labels.names == ["first"]
+    assert recording.labels()[10:40] == ["first"] * 30
+
+
+def test_train_predict_and_evaluate_from_the_command_line(casr, tmp_path):
+    data, run, out = write_dataset(tmp_path / "data"), tmp_path / "run", tmp_path / "out"
+    assert casr("train", data, "--epochs", 25, "--out", run).returncode == 0
+    assert casr("predict", run, data / "features" / "three.npy", "--out", out).returncode == 0
+    scores = json.loads(casr("evaluate", out, data / "groundTruth", "--json").stdout)
+    assert scores["accuracy"] > 85
+
+
+def test_predicting_checks_every_input_before_it_writes(trained, tmp_path):
+    good = write_features(tmp_path / "good.npy", script_labels(0))
+    wide = write_features(tmp_path / "wide.npy", script_labels(0), width=20)
+    for bad, cause in ((wide, "features a step"), (write_barcoded(tmp_path / "v.mp4", 3), "video")):
+        with pytest.raises(InputError, match=f"{bad.name}.*{cause}"):
+            predict_files(runs_of(trained)[0].folder, [good, bad], tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_dataset_of_videos_trains_and_predicts_a_label_per_video_frame(tmp_path):
+    (tmp_path / "data" / "videos").mkdir(parents=True)
+    video = write_barcoded(tmp_path / "data" / "videos" / "a.mp4", 60)
+    write_lines(tmp_path / "data" / "groundTruth" / "a.txt", "x" * 30 + "y" * 30)
+    examples = load_dataset(tmp_path / "data").training_set()
+    teaching.train(examples, teaching.make_recipe(epochs=2), tmp_path / "run")
+    (written,) = predict_files(tmp_path / "run", [video], tmp_path / "out")
+    assert (examples.examples[0].labels.length, len(written.read_text().split())) == (20, 60)
+
+
+def test_labels_that_do_not_fit_their_features_are_refused(tmp_path):
+    data = write_dataset(tmp_path / "data")
+    write_lines(data / "groundTruth" / "one.txt", script_labels(0, 90))
+    with pytest.raises(InputError, match=r"one\.txt has 90 labels.*120 rows of one\.npy"):
+        load_dataset(data)

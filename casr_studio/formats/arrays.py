@@ -1,9 +1,7 @@
 """The arrays in .npy, .npz, .mat and .pt files."""
 
-import math
 import pickle
 import struct
-import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -16,15 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from casr_studio.core.errors import InputError
+from casr_studio.formats.matlab_file import read_matrices
 from casr_studio.formats.text import check_size
 from casr_studio.formats.torch_file import read_tensors
 
 ARRAY_SUFFIXES = frozenset({".npy", ".npz", ".mat", ".pt", ".pth"})
 MOST_UNPACKED_BYTES = 8 * 2**30
 _MAPPED_FROM_BYTES = 4 * 2**20
-_MATLAB_NUMBERS = {"double", "single", "logical"} | {
-    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
-}
 _DAMAGE = (
     *(OSError, ValueError, TypeError, LookupError, AttributeError, EOFError, ArithmeticError),
     *(SyntaxError, TokenError, RuntimeError, MemoryError),
@@ -55,7 +51,7 @@ def read_arrays(path: Path, *, mapped: bool = False) -> dict[str, NDArray[Any]]:
             array = np.lib.format.open_memmap(path, mode="r")
             arrays = {"": array if mapped or array.nbytes > _MAPPED_FROM_BYTES else np.array(array)}
         elif suffix == ".mat":
-            arrays = _read_mat(path)
+            arrays = read_matrices(path)
         else:
             with zipfile.ZipFile(path) as archive:
                 check_size(path, sum(i.file_size for i in archive.infolist()), MOST_UNPACKED_BYTES)
@@ -73,23 +69,3 @@ def _read_npz(archive: zipfile.ZipFile) -> dict[str, NDArray[Any]]:
             with archive.open(name) as member:
                 arrays[name.removesuffix(".npy")] = np.lib.format.read_array(member)
     return arrays
-
-
-def _read_mat(path: Path) -> dict[str, NDArray[Any]]:
-    from scipy.io import matlab
-
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("error", matlab.MatReadWarning)
-            # Cells and structs are not features, and a damaged one can exhaust memory.
-            listed = matlab.whosmat(path)
-            plain = {name: shape for name, shape, kind in listed if kind in _MATLAB_NUMBERS}
-            check_size(path, 8 * sum(map(math.prod, plain.values())), MOST_UNPACKED_BYTES)
-            content = matlab.loadmat(path, variable_names=list(plain)) if plain else {}
-    except NotImplementedError:
-        raise InputError(
-            f"{path.name} is a MATLAB 7.3 file. Save it with the option -v7."
-        ) from None
-    except (matlab.MatReadError, matlab.MatReadWarning) as error:
-        raise ValueError(error) from error
-    return {name: content[name] for name in plain}

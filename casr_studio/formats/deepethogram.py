@@ -28,9 +28,14 @@ def read(source: Source) -> list[Sheet] | None:
     if table is None or not table.rows:
         return None
     columns = [c for c in range(1, len(table.header)) if table.header[c].strip()]
-    hot = np.array([table.numbers(column) for column in columns]).T
-    if (wrong := ~np.isin(hot, (-1, 0, 1)).all(axis=1)).any():
-        raise table.error(int(wrong.argmax()), "a class is not marked 0, 1 or -1. Correct it.")
+    # Few rows differ, so each is read once.
+    firsts: dict[str, int] = {}
+    alike = [firsts.setdefault("\0".join(row[1:]), index) for index, row in enumerate(table.rows)]
+    distinct = table.take(list(firsts.values()))
+    marks = np.array([distinct.numbers(column) for column in columns]).T
+    if (wrong := ~np.isin(marks, (-1, 0, 1)).all(axis=1)).any():
+        raise distinct.error(int(wrong.argmax()), "a class is not marked 0, 1 or -1. Correct it.")
+    hot = marks.astype(np.int8)[np.searchsorted(list(firsts.values()), alike)]
     frames = np.array(table.numbers(0, grouping=",."))
     order = np.argsort(frames, kind="stable")
     if (wrong := frames[order] - frames.min() != np.arange(len(frames))).any():

@@ -25,7 +25,7 @@ _NOTE_TYPE = "casr-note"
 class _Annotation:
     tier: dict[str, str]
     links: dict[str, str]
-    value: str = ""
+    text: list[str]
 
 
 @dataclass
@@ -37,20 +37,19 @@ class _Document:
     media: list[dict[str, str]] = field(default_factory=list)
     tier: dict[str, str] = field(default_factory=dict)
 
-    def on_element(self, tag: str, attributes: dict[str, str]) -> None:
+    def on_element(self, tag: str, attributes: dict[str, str]) -> list[str] | None:
         if tag == "TIME_SLOT":
             if "TIME_VALUE" in attributes:
                 self.slots[attributes["TIME_SLOT_ID"]] = float(attributes["TIME_VALUE"])
         elif tag in ("ALIGNABLE_ANNOTATION", "REF_ANNOTATION"):
-            self.annotations.append(_Annotation(self.tier, attributes))
+            self.annotations.append(_Annotation(self.tier, attributes, []))
+        elif tag == "ANNOTATION_VALUE":
+            return self.annotations[-1].text
         elif tag == "TIER":
             self.tier = attributes
         elif tag == "MEDIA_DESCRIPTOR":
             self.media.append(attributes)
-
-    def on_text(self, tag: str, text: str) -> None:
-        if tag == "ANNOTATION_VALUE":
-            self.annotations[-1].value += text
+        return None
 
 
 def read(source: Source) -> list[Sheet] | None:
@@ -58,7 +57,7 @@ def read(source: Source) -> list[Sheet] | None:
     if not opening.startswith(("<?xml", "<!DOCTYPE", "<!--", "<ANNOTATION_DOCUMENT")):
         return None
     document = _Document()
-    walk_markup(source.text.lstrip(), source.name, document.on_element, document.on_text)
+    walk_markup(source.text.lstrip(), source.name, document.on_element)
     if "<ANNOTATION_DOCUMENT" not in opening:
         raise InputError(f"{source.name} is XML, but not ELAN's. Export it as a table instead.")
     spans = _spans(document)
@@ -66,7 +65,9 @@ def read(source: Source) -> list[Sheet] | None:
     media = next(videos, document.media[0] if document.media else {})
     origin = float(media.get("TIME_ORIGIN", 0))
 
-    notes = {a.links.get("ANNOTATION_REF"): a.value for a in document.annotations if _is_note(a)}
+    notes = {
+        a.links.get("ANNOTATION_REF"): "".join(a.text) for a in document.annotations if _is_note(a)
+    }
     events, unnamed = [], 0
     for annotation in document.annotations:
         key, tier = annotation.links["ANNOTATION_ID"], annotation.tier["TIER_ID"]
@@ -77,7 +78,7 @@ def read(source: Source) -> list[Sheet] | None:
             )
         if not _is_note(annotation):
             start, stop = spans[key]
-            label = annotation.value.strip()
+            label = "".join(annotation.text).strip()
             unnamed += not label
             start, stop = (start + origin) / 1000, (stop + origin) / 1000
             events.append(Event(start, stop, label or tier, tier, notes.get(key, "")))

@@ -45,30 +45,31 @@ __all__ = [
 ]
 
 # A reader returns None for a file that is not its own. The most particular come first.
-_READERS: dict[str, Callable[[Source], list[Sheet] | None]] = {
-    "class ids": per_frame.read_ids,
-    "MS-TCN result": per_frame.read_result,
-    "ELAN": elan.read,
-    "BORIS project": boris.read_project,
-    "VIA project": via.read_project,
-    "FERAL": feral.read,
-    "JSON segment table": segment_table.read_json,
-    "Label Studio": label_studio.read,
-    "ActivityNet JSON": activitynet.read,
-    "segment table": segment_table.read,
-    "BORIS export": boris.read_export,
-    "VIA export": via.read_csv,
-    "EPIC-KITCHENS": epic_kitchens.read,
-    "subtitles": subtitles.read,
-    "Audacity labels": audacity.read,
-    "DeepEthogram": deepethogram.read,
-    "ELAN text with a column per tier": elan_text.read_tier_columns,
-    "table of starts and ends": segments.read,
-    "table of frames or times": moments.read,
-    "ranges": ranges.read,
-    "ELAN text": elan_text.read,
-    "list of frames or times": moments.read_headless,
-    "one label per frame": per_frame.read_lines,
+_READERS: dict[Callable[[Source], list[Sheet] | None], str] = {
+    per_frame.read_ids: "class ids",
+    per_frame.read_repeating_lines: "one label per frame",
+    per_frame.read_result: "MS-TCN result",
+    elan.read: "ELAN",
+    boris.read_project: "BORIS project",
+    via.read_project: "VIA project",
+    feral.read: "FERAL",
+    segment_table.read_json: "JSON segment table",
+    label_studio.read: "Label Studio",
+    activitynet.read: "ActivityNet JSON",
+    segment_table.read: "segment table",
+    boris.read_export: "BORIS export",
+    via.read_csv: "VIA export",
+    epic_kitchens.read: "EPIC-KITCHENS",
+    subtitles.read: "subtitles",
+    audacity.read: "Audacity labels",
+    deepethogram.read: "DeepEthogram",
+    elan_text.read_tier_columns: "ELAN text with a column per tier",
+    segments.read: "table of starts and ends",
+    moments.read: "table of frames or times",
+    ranges.read: "ranges",
+    elan_text.read: "ELAN text",
+    moments.read_headless: "list of frames or times",
+    per_frame.read_lines: "one label per frame",
 }
 
 
@@ -115,7 +116,7 @@ class LabelFile:
 def read_labels(path: Path, options: ReadOptions = _NO_ANSWERS) -> LabelFile:
     """Read a label file. This and `Sheet.place` may raise `AmbiguousError`."""
     source = Source(Path(path), options)
-    for title, read in _READERS.items():
+    for read, title in _READERS.items():
         with refusing_damage(source.path, "a label file"):
             sheets = read(source)
         if sheets is None:

@@ -11,20 +11,23 @@ _UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def walk_markup(
-    content: str | bytes,
-    file: str,
-    on_element: Callable[[str, dict[str, str]], None] | None = None,
-    on_text: Callable[[str, str], None] | None = None,
+    content: str | bytes, file: str, on_element: Callable[[str, dict[str, str]], list[str] | None]
 ) -> None:
-    """Report each element's tag with its attributes, then with each piece of its text."""
-    open_tags: list[str] = []
+    """Report each element's tag and attributes. A list given back collects the element's text."""
+    depth = 0
 
     def start(tag: str, attributes: dict[str, str]) -> None:
-        open_tags.append(tag)
-        if len(open_tags) > MOST_DEPTH:
+        nonlocal depth
+        depth += 1
+        if depth > MOST_DEPTH:
             raise InputError(f"{file} is nested more than {MOST_DEPTH} deep, as no label file is.")
-        if on_element:
-            on_element(tag, attributes)
+        if (text := on_element(tag, attributes)) is not None:
+            parser.CharacterDataHandler = text.append
+
+    def end(_: str) -> None:
+        nonlocal depth
+        depth -= 1
+        parser.CharacterDataHandler = None
 
     def refuse_entities(*_: object) -> None:
         raise InputError(f"{file} declares XML entities, which are unsafe. Remove its DOCTYPE.")
@@ -32,10 +35,8 @@ def walk_markup(
     parser = expat.ParserCreate()
     parser.buffer_text = True
     parser.StartElementHandler = start
-    parser.EndElementHandler = lambda _: open_tags.pop()
+    parser.EndElementHandler = end
     parser.EntityDeclHandler = parser.AttlistDeclHandler = refuse_entities
-    if on_text:
-        parser.CharacterDataHandler = lambda text: on_text(open_tags[-1], text)
     try:
         parser.Parse(content, True)
     except expat.ExpatError as error:

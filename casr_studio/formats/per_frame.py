@@ -33,13 +33,23 @@ def read_result(source: Source) -> list[Sheet] | None:
     return [_named_sheet(source, " ".join(lines).split(), None, Role.PREDICTION)]
 
 
+def read_repeating_lines(source: Source) -> list[Sheet] | None:
+    """Read a label per frame, however much its first label looks like another format."""
+    first, *others = split_lines(source.head[:2000])
+    return _read_lines(source) if first.strip() and others[:1] == [first] else None
+
+
 def read_lines(source: Source) -> list[Sheet] | None:
+    return _read_lines(source) if source.json is None else None
+
+
+def _read_lines(source: Source) -> list[Sheet] | None:
     text = source.text.rstrip()
     if text.count("\n") > MOST_FRAMES:
         raise InputError(f"{source.name} has more than {MOST_FRAMES:,} lines. Split it.")
     lines = split_lines(text)
     spellings = dict.fromkeys(lines)
-    if not text or source.json is not None or not _could_be_labels(list(spellings), len(lines)):
+    if not text or not _could_be_labels(list(spellings), len(lines)):
         return None
     if any(line != _plain(line) for line in spellings):
         plain = {line: _plain(line) for line in spellings}

@@ -196,10 +196,8 @@ def events_by_video(
             raw.index(broken[0]),
             "the label runs over several lines. Look for a stray quotation mark.",
         )
-    if all(re.fullmatch(r"\d+\.0+", name) for name in set(labels)) and not ours:
-        labels = [name.partition(".")[0] for name in labels]
     mapping = source.options.mapping or ()
-    ids = {str(index): name for index, name in enumerate(mapping)}
+    ids = {f"{index}{tail}": name for index, name in enumerate(mapping) for tail in ("", ".0")}
     if set(labels) <= set(ids) and not set(labels) & set(mapping):
         labels = [ids[name] for name in labels]
 

@@ -6,6 +6,8 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import repeat
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -172,11 +174,15 @@ class Sheet:
 
     def _tracks(self, frames: Ints, length: int, notes: list[str]) -> Placed:
         """Sort events, those at frame -1 aside, into a track per name and level of overlap."""
+        given, owners, comments = (
+            list(map(attrgetter(part), self.events)) for part in Event._fields[2:]
+        )
+        texts = {text: composed(text) for text in {*given, *owners, *comments}}
+        labels = np.array([texts[label] or UNNAMED for label in given], object)
+        remarks = np.array([texts[comment] for comment in comments], object)
         members = defaultdict(list)
-        for index, event in enumerate(self.events):
-            members[composed(event.track)].append(index)
-        labels = np.array([composed(event.label) or UNNAMED for event in self.events], object)
-        texts = np.array([composed(event.note) for event in self.events], object)
+        for index, owner in enumerate(owners):
+            members[texts[owner]].append(index)
         starts, stops = frames
         taken = set(members)
         tracks: list[Track] = []
@@ -185,7 +191,7 @@ class Sheet:
             own = own[starts[own] >= 0]
             own = own[np.argsort(starts[own], kind="stable")]
             points = tuple(
-                Point(min(int(starts[i]), length - 1), labels[i], texts[i])
+                Point(min(int(starts[i]), length - 1), labels[i], remarks[i])
                 for i in own[starts[own] == stops[own]]
             )
             lanes = _lanes(own[starts[own] < stops[own]], starts, stops)
@@ -196,7 +202,7 @@ class Sheet:
                 )
             for level, lane in enumerate(lanes):
                 segments = Segmentation(
-                    length, starts[lane], stops[lane], labels[lane], texts[lane]
+                    length, starts[lane], stops[lane], labels[lane], remarks[lane]
                 )
                 title = _spare_name(name, taken) if level else name
                 tracks.append(Track(title, segments, () if level else points, self.role))
@@ -209,7 +215,10 @@ class Sheet:
 
 
 def events_of(segmentation: Segmentation, track: str = "") -> list[Event]:
-    return [Event(start, stop, label, track, note) for start, stop, label, note in segmentation]
+    starts, stops, labels = (
+        column.tolist() for column in (segmentation.starts, segmentation.stops, segmentation.labels)
+    )
+    return list(map(Event, starts, stops, labels, repeat(track), segmentation.notes))
 
 
 def counted(count: int, noun: str) -> str:

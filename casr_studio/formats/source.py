@@ -166,15 +166,15 @@ class Source:
         return Sheet(self.name, self.options, events, in_seconds, **details)
 
 
-def by_video(videos: Iterable[str], items: Iterable[Any]) -> dict[str | None, list[Any]]:
+def by_video(videos: Sequence[str], items: Iterable[Any]) -> dict[str | None, list[Any]]:
     """Group items by the recording name of their video file, None where there is none."""
+    names = {video: bare_name(video) or None for video in set(videos)}
+    if len(names) == 1:
+        return {names[videos[0]]: list(items)}
     groups = defaultdict(list)
     for video, item in zip(videos, items, strict=True):
-        groups[video].append(item)
-    merged: dict[str | None, list[Any]] = defaultdict(list)
-    for video, group in groups.items():
-        merged[bare_name(video) or None] += group
-    return merged
+        groups[names[video]].append(item)
+    return groups
 
 
 def _could_head(row: Row) -> bool:

@@ -135,7 +135,8 @@ class Table:
     ) -> list[float]:
         """Read a column as `times.number` does. With `blanks`, an empty cell is NaN."""
         cells = self.cells(column)
-        if not grouping and "_" not in "".join(cells):
+        joined = "".join(cells)
+        if not any(mark in joined for mark in f"_{grouping or ''}"):
             try:
                 values = list(map(float, cells))
                 if math.isfinite(sum(values)):

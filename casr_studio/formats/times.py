@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]?\d(?:\.\d*)?)")
 _SPELLED = re.compile(r"(?:(\d+) ?h ?)?(?:(\d+) ?m(?:in)? ?)?(?:([\d.]+) ?s(?:ecs?|econds?)?)?")
@@ -50,21 +50,23 @@ def names_its_unit(cells: Iterable[str]) -> bool:
     return re.search(r"[:smh]", "".join(cells)) is not None
 
 
-def grouping_mark(cells: Iterable[str]) -> tuple[str, bool]:
+def grouping_mark(cells: Sequence[str]) -> tuple[str, bool]:
     """Find the mark that may group thousands in cells such as 1,250, and whether it surely does.
 
     It surely does where other cells use the other mark for decimals, or group with it twice.
     """
     doubtful, decimal, grouping = set(), set(), set()
+    joined = "".join(cells)
+    marks = {mark for mark in ".," if mark in joined}
     for cell in map(str.strip, cells):
+        if decimal >= marks:
+            return "", False
         if match := _DOUBTFUL.fullmatch(cell):
             doubtful.add(match[1])
         elif match := _GROUPED.fullmatch(cell):
             grouping.add(match[1])
         elif "." in cell or "," in cell:
             decimal.add("." if "." in cell else ",")
-            if decimal >= {".", ","}:
-                break
     marks = doubtful - decimal
     return (marks.pop(), bool(decimal or grouping)) if len(marks) == 1 else ("", False)
 

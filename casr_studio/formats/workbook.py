@@ -1,10 +1,11 @@
 """Rows of an Excel workbook."""
 
-import datetime
 import io
-import warnings
+import posixpath
+import re
 import zipfile
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,43 +18,129 @@ from casr_studio.formats.times import clock
 
 MOST_ROWS = 1_048_576
 MOST_CELL_CHARACTERS = 32_767
+_DATE, _MINUTES, _SECONDS = "d-m-y", "h:mm", "h:mm:ss"
+_BUILT_IN_FORMATS = {
+    **dict.fromkeys(("14", "15", "16", "17", "22"), _DATE),
+    **dict.fromkeys(("18", "20"), _MINUTES),
+    **dict.fromkeys(("19", "21", "45", "46", "47"), _SECONDS),
+}
 
 
 def read_workbook(data: bytes, path: Path) -> dict[str, list[tuple[int, Row]]]:
-    """Return the numbered rows of each worksheet that has any, as text."""
-    import openpyxl
+    """Return the numbered rows of each worksheet that has any, as text.
 
+    The parts are read directly: openpyxl takes several times as long, and has no limits.
+    """
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         check_size(path, sum(member.file_size for member in archive.infolist()))
-        for name in archive.namelist():
-            if name.endswith((".xml", ".rels")):
-                walk_markup(archive.read(name), path.name)
-    worksheets: dict[str, list[tuple[int, Row]]] = {}
-    cells = 0
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # About styles and extensions, which hold no labels.
-        for sheet in openpyxl.load_workbook(io.BytesIO(data), True, data_only=True).worksheets:
-            sheet.reset_dimensions()
-            for line, row in enumerate(sheet.iter_rows(), 1):
-                cells += len(row)
-                if cells > MOST_CELLS or line > MOST_ROWS:
-                    raise InputError(f"{path.name} has more than {MOST_CELLS:,} cells. Split it.")
-                if "".join(texts := [_shown(cell) for cell in row]).strip():
-                    worksheets.setdefault(sheet.title, []).append((line, texts))
-    return worksheets
+        parts = {name: archive.read(name) for name in archive.namelist()}
+
+    def listed(part: str) -> list[tuple[str, dict[str, str], list[str]]]:
+        found: list[tuple[str, dict[str, str], list[str]]] = []
+
+        def keep(tag: str, attributes: dict[str, str]) -> list[str]:
+            found.append((tag.rpartition(":")[2], attributes, []))
+            return found[-1][2]
+
+        walk_markup(parts.get(f"xl/{part}", b"<none/>"), path.name, keep)
+        return found
+
+    strings, phonetic = [], False
+    for tag, _, text in listed("sharedStrings.xml"):
+        if tag == "si":
+            strings.append("")
+        elif tag == "t" and not phonetic:
+            strings[-1] += "".join(text)
+        phonetic = tag == "rPh"
+
+    codes, styles, in_cells = dict(_BUILT_IN_FORMATS), [], False
+    for tag, attributes, _ in listed("styles.xml"):
+        in_cells |= tag == "cellXfs"
+        if tag == "numFmt":
+            codes[attributes["numFmtId"]] = _time_format(attributes["formatCode"])
+        elif tag == "xf" and in_cells:
+            styles.append(codes.get(attributes.get("numFmtId", ""), ""))
+    formats = {str(index): style for index, style in enumerate(styles) if style}
+
+    targets = {a.get("Id"): a.get("Target", "") for _, a, _ in listed("_rels/workbook.xml.rels")}
+    sheets = [attributes for tag, attributes, _ in listed("workbook.xml") if tag == "sheet"]
+    if not sheets:
+        raise InputError(
+            f"{path.name} is an archive, but no .xlsx workbook. Save it as .xlsx or CSV."
+        )
+    worksheets = {}
+    for sheet in sheets:
+        link = next(value for key, value in sheet.items() if key.endswith(":id"))
+        # Each part is read once, however many sheets name it.
+        part = parts.pop(posixpath.join("xl", targets[link]).lstrip("/"))
+        worksheets[sheet["name"]] = _rows(part, path, strings, formats)
+    return {title: rows for title, rows in worksheets.items() if rows}
 
 
-def _shown(cell: Any) -> str:
-    value = cell.value
-    if isinstance(value, datetime.time):
-        value = datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min
-    if isinstance(value, datetime.timedelta):
-        text = clock(value.total_seconds())
-        # Excel stores a typed 1:30 as an hour and a half, but still shows 1:30.
-        return text if "s" in cell.number_format.lower() else text[:-7]
-    if isinstance(value, float) and len(text := repr(value)) - text.find(".") == 4:
-        return f"{text}0"  # Unlike the text 1.250, this number cannot mean 1,250.
-    return "" if value is None else str(value)
+def _time_format(code: str) -> str:
+    letters = re.sub(r'"[^"]*"|\\.|\[[^\]]{3,}\]', "", code.lower())
+    if "y" in letters or "d" in letters:
+        return _DATE
+    return _SECONDS if "s" in letters else _MINUTES if "h" in letters else ""
+
+
+def _rows(
+    part: bytes, path: Path, strings: list[str], formats: dict[str, str]
+) -> list[tuple[int, Row]]:
+    rows: list[tuple[int, Row]] = []
+    cells: list[tuple[dict[str, str], list[str]]] = []
+    line = count = 0
+
+    def finish_row() -> None:
+        nonlocal count
+        row: Row = []
+        for attributes, pieces in cells:
+            if pieces:
+                text, kind = "".join(pieces), attributes.get("t", "n")
+                if kind == "s":
+                    text = strings[int(text)]
+                elif kind == "n":
+                    text = _shown(text, formats.get(attributes.get("s", ""), ""))
+                row += [""] * (_column(attributes.get("r", "").rstrip("0123456789")) - len(row))
+                row.append(text)
+        count += len(row)
+        if count > MOST_CELLS:
+            raise InputError(f"{path.name} has more than {MOST_CELLS:,} cells. Split it.")
+        if "".join(row).strip():
+            rows.append((line, row))
+        cells.clear()
+
+    def on_element(tag: str, attributes: dict[str, str]) -> list[str] | None:
+        nonlocal line
+        tag = tag if len(tag) < 3 else tag.rpartition(":")[2]
+        if tag == "c":
+            cells.append((attributes, []))
+        elif tag in ("v", "t") and cells:
+            return cells[-1][1]
+        elif tag == "row":
+            finish_row()
+            line = int(attributes.get("r", line + 1))
+        return None
+
+    walk_markup(part, path.name, on_element)
+    finish_row()
+    return rows
+
+
+@cache
+def _column(letters: str) -> int:
+    return sum(26**place * (ord(c) - 64) for place, c in enumerate(letters[:-4:-1])) - 1
+
+
+def _shown(value: str, time_format: str) -> str:
+    if not time_format:
+        # Unlike the text 1.250, this number cannot mean 1,250.
+        return f"{value}0" if value[-4:-3] == "." else value
+    if time_format == _DATE:
+        return f"a date (day {value})"
+    text = clock(float(value) * 86400)
+    # Excel stores a typed 1:30 as an hour and a half, but still shows 1:30.
+    return text if time_format == _SECONDS else text[:-7]
 
 
 def write_workbook(path: Path, rows: Iterable[Sequence[object]]) -> None:

@@ -81,7 +81,9 @@ def test_other_arrays_are_refused(tmp_path, array):
 
 def test_npz_and_mat_files_with_several_arrays(tmp_path):
     np.savez(tmp_path / "a.npz", features=ARRAY, labels=np.zeros(100), logits=ARRAY[:, :3])
-    scipy.io.savemat(tmp_path / "a.mat", {"A": ARRAY, "B": ARRAY * 2, "about": "text"})
+    scipy.io.savemat(
+        tmp_path / "a.mat", {"A": ARRAY, "B": ARRAY * 2, "about": "text"}, do_compression=True
+    )
     np.testing.assert_array_equal(open_features(tmp_path / "a.npz", width_hint=24).load(), ARRAY)
     with pytest.raises(AmbiguousError) as caught:
         open_features(tmp_path / "a.mat")

@@ -127,7 +127,7 @@ def decode(
     free = held == UNLABELLED
     cells[~free] = _FORBIDDEN
     cells[~free, held[~free]] = 0
-    bonus = EDIT_EDGE_BONUS * np.isin(edges, locked.boundaries)
+    bonus = np.where(np.isin(edges, locked.boundaries), EDIT_EDGE_BONUS, 0.0)
 
     path = _best_path(cells, edges, bonus, order, durations)
     classes = _sharpened(path, edges, scores, free)

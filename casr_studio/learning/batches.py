@@ -22,9 +22,8 @@ PACE_SPREAD, PACE_STEPS = 0.3, 16
 """The speed of a piece drifts: the spread of its logarithm, and how often it is drawn."""
 CLEAN_SHARE = 0.3
 """Pieces left unblended, so that the network still trusts features that look clean."""
-NOISE_ALWAYS = 1
 
-_SEGMENTS_IN_MONTAGE = 24
+_SEGMENTS_IN_MONTAGE = 16
 _PIECES_FOR_STATISTICS = 256
 
 
@@ -84,13 +83,12 @@ class Batches:
         montage = random.random() < plan.montage
         rows, classes = self._montage(random) if montage else self._read(piece, random)
         features = network.standardised(rows)
-        mixing = plan.mixing if random.random() >= CLEAN_SHARE else 0.0
-        if mixing:
+        if random.random() >= CLEAN_SHARE and plan.mixing:
             other, _ = self._read(self.pieces[random.integers(len(self.pieces))], random)
             segments = reel.send(np.append(0, np.diff(classes) != 0).cumsum())
-            features = blended(features, network.standardised(other), segments, mixing)
+            features = blended(features, network.standardised(other), segments, plan.mixing)
         if plan.layout.standardise:
-            features = noisy(features, plan.mixing if NOISE_ALWAYS else mixing)
+            features = noisy(features, plan.mixing)
         if plan.channel_dropout:
             features = features * F.dropout(torch.ones_like(features[0]), plan.channel_dropout)
         return features, reel.send(classes)

@@ -32,6 +32,8 @@ class Layout(BaseModel):
     """Feature steps that are pooled into one step of the network."""
     test_windows: tuple[float, ...]
     standardise: bool = False
+    sharpen: bool = False
+    """Place boundaries inside a window by the features of single steps."""
     channels: int = 64
     layers: int = 10
     refinements: int = 3
@@ -107,7 +109,8 @@ def piece_spans(example: Example, longest: float) -> list[tuple[int, int]]:
 
 
 def _default_plan(recipe: Recipe, examples: Sequence[Example], inherited: Layout | None) -> Plan:
-    layout = inherited or _default_layout(examples)
+    ease = separability(examples)
+    layout = inherited or _default_layout(examples, ease)
     pieces = sum(len(piece_spans(e, LONGEST_PIECE * layout.window)) for e in examples)
     segments = sum(len(example.labels) for example in examples)
     updates = max(LEAST_UPDATES, UPDATES_PER_ROOT_SEGMENT * math.sqrt(segments))
@@ -116,7 +119,7 @@ def _default_plan(recipe: Recipe, examples: Sequence[Example], inherited: Layout
     # Blending teaches the network to lean on context. That pays where the features alone are
     # learned by heart, and where there is an order to learn and enough labels to learn it from.
     mixing = min(
-        np.interp(separability(examples), (0.6, 0.8), (0, 1)),
+        np.interp(ease, (0.6, 0.8), (0, 1)),
         np.interp(order_regularity(examples), (0.3, 0.5), (0, 1)),
         np.interp(segments, (100, 400), (0, 1)),
     )
@@ -126,7 +129,7 @@ def _default_plan(recipe: Recipe, examples: Sequence[Example], inherited: Layout
     montage = np.interp(segments, (20, 200), (1, 0)) if alone or segments < 30 else 0
     return Plan(
         layout=layout,
-        epochs=math.ceil(epochs / 3 if inherited else epochs),
+        epochs=math.ceil(epochs / 4 if inherited else epochs),
         learning_rate=1.5e-3 if inherited else 3e-3,
         casr_weight=0.08,
         longest_piece=LONGEST_PIECE,
@@ -138,7 +141,7 @@ def _default_plan(recipe: Recipe, examples: Sequence[Example], inherited: Layout
     )
 
 
-def _default_layout(examples: Sequence[Example]) -> Layout:
+def _default_layout(examples: Sequence[Example], ease: float) -> Layout:
     lengths = defaultdict(list)
     for example in examples:
         for start, stop, label, _ in example.labels.merged():
@@ -151,6 +154,7 @@ def _default_layout(examples: Sequence[Example]) -> Layout:
         window=window,
         test_windows=tuple(dict.fromkeys(max(1.0, window * by) for by in (1, 0.8, 1.25))),
         standardise=True,
+        sharpen=window >= 2 and ease > 0.7,
         layers=8,
         refinements=2,
     )

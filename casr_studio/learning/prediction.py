@@ -13,7 +13,7 @@ from torch import Tensor
 
 from casr_studio.core.errors import CasrError
 from casr_studio.core.prediction import Prediction
-from casr_studio.core.progress import SILENT, Monitor, Progress
+from casr_studio.core.progress import SILENT, Monitor, Part, Progress
 from casr_studio.core.segmentation import Ints, Segmentation
 from casr_studio.formats.features import FeatureSource
 from casr_studio.learning.devices import choose_device, is_out_of_memory
@@ -22,10 +22,10 @@ from casr_studio.learning.network import Network, flushing_denormals, load_netwo
 from casr_studio.learning.reels import Reel, keep_what_fits
 from casr_studio.learning.runs import Run, read_run
 
-SHARPNESS = 5.0
-NEARNESS = 0.6
+SHARPNESS, NEARNESS = 2.0, 0.75
+"""What a window's unlikeness costs it, and how many windows away it still counts."""
 
-_ALIKE = 0.1
+_LEAST_JITTER = 0.05
 _BLOCK_WINDOWS, _BLOCK_VALUES = 48, 2**22
 _MOST_OVERLAP = 8192
 _LARGEST_HALF = 65504.0
@@ -43,13 +43,13 @@ class Model:
 
     def predict(self, features: FeatureSource, monitor: Monitor = SILENT) -> Prediction:
         """Return probabilities for every row of `features`, averaged over the run's windows."""
-        reel = self._reel(features)
+        reel, layout = self._reel(features), self.run.plan.layout
         try:
             with torch.inference_mode(), flushing_denormals():
                 keep_what_fits([reel])
-                evidence, hidden = self._evidence(reel, monitor)
-                if reel.pooling == "mean" and self.run.plan.layout.window >= 2:
-                    evidence = self._sharpened(evidence, reel, monitor)
+                evidence, hidden = self._evidence(reel, Part(monitor, 0, 0.7))
+                if layout.sharpen:
+                    evidence = self._sharpened(evidence, reel, Part(monitor, 0.7, 1))
                 probabilities, classes = self.network.backbone.decide(evidence)
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
@@ -63,7 +63,6 @@ class Model:
                 f"The model {self.run.folder} gives no finite answer for {features.path}. "
                 "Check that these features are on the scale of those that it was trained on."
             )
-        layout = self.run.plan.layout
         stride = int(layout.window) if layout.pooling == "first" else 1
         rows = np.arange(features.steps) // stride
         return Prediction(
@@ -128,8 +127,11 @@ class Model:
             near = self.network.standardised(reel.pooled(edges[first : last + 1]))
             own = self.network.standardised(reel.send(np.array(rows[start:stop], np.float32)))
             apart = (np.arange(start, stop)[:, None] - middles[first:last]) / (NEARNESS * window)
-            unlike = torch.cdist(own, near).cpu().add_(_ALIKE * rows.shape[1] ** 0.5).log_()
-            weights = (-SHARPNESS * unlike - torch.from_numpy(apart**2 / 2).float()).softmax(1)
+            # A feature that jumps from row to row anyway says little about a boundary.
+            jitter = (own.diff(dim=0).square_().sum(0) / len(own) + _LEAST_JITTER).sqrt_()
+            unlike = torch.cdist(own / jitter, near / jitter).cpu().square_().add_(1)
+            unlike *= SHARPNESS / unlike.amin(1, keepdim=True)
+            weights = (-unlike - torch.from_numpy(apart**2 / 2).float()).softmax(1)
             sharp[start:stop] = weights @ evidence[middles[first:last]]
         return sharp
 

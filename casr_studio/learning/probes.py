@@ -39,7 +39,7 @@ def separability(examples: Sequence[Example]) -> float:
 
 
 def order_regularity(examples: Sequence[Example]) -> float:
-    """Return the share of segments whose label the two before it foretell, each left out in turn."""
+    """Return the share of segments that the two labels before them foretell, leaving one out."""
     followers: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for example in examples:
         labels = example.labels.merged().labels.tolist()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from casr_studio.analysis.decoding import decode
 from casr_studio.core.edits import layered, paint
 from casr_studio.core.errors import InputError
 from casr_studio.core.files import replacing
@@ -15,7 +16,6 @@ from casr_studio.core.progress import SILENT, Monitor, Progress
 from casr_studio.core.segmentation import UNLABELLED, Segment, Segmentation
 from casr_studio.learning.examples import Example
 from casr_studio.learning.prediction import Model
-from casr_studio.workflows.suggesting import suggest
 
 TARGET_ACCURACY = 95.0
 
@@ -60,7 +60,7 @@ def simulate(
     for done, example in enumerate(unseen):
         monitor.report(Progress("Simulating", done, len(unseen)))
         truth, prediction = example.labels.merged(), model.predict(example.features)
-        helped.append(correct(truth, partial(suggest, prediction, model.run.priors)))
+        helped.append(correct(truth, partial(decode, prediction, model.run.priors)))
         from_scratch.append(correct(truth, partial(_on_blank, _blank(truth, background))))
     left_out = tuple(e.name for e in labelled if e.name in model.run.trained_on)
     return Simulation(tuple(e.name for e in unseen), tuple(helped), tuple(from_scratch), left_out)

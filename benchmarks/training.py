@@ -1,0 +1,89 @@
+"""Time the default recipe against the plain MS-TCN++ under the paper's recipe.
+
+    python -m benchmarks.training DATASET [--split 1] [--baseline-epochs 100] [--device cuda]
+
+Every baseline epoch does the same work, so with fewer than the paper's 100 the time is scaled up.
+The last row fine-tunes a run that lacked one of the training recordings.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from benchmarks.baseline.networks import PLAIN
+from benchmarks.steps import clock
+from casr_studio.analysis.decoding import decode
+from casr_studio.analysis.scores import Counts, count
+from casr_studio.learning.examples import TrainingSet
+from casr_studio.learning.prediction import Model
+from casr_studio.learning.recipes import make_recipe
+from casr_studio.learning.training import train
+from casr_studio.nets.catalogue import paper_settings
+from casr_studio.workflows.datasets import load_dataset
+
+PAPER = paper_settings("mstcn2")
+
+
+def baseline_epoch_seconds(dataset, epochs, device):
+    network = PLAIN["mstcn2"](dataset.train[0].features.width, len(dataset.labels)).to(device)
+    adam = torch.optim.Adam(network.parameters(), PAPER.learning_rate)
+    videos = [
+        (
+            torch.from_numpy(np.array(example.features.load().T[None], np.float32, order="C")),
+            torch.from_numpy(example.labels.to_classes(dataset.labels)[None]),
+        )
+        for example in dataset.train
+    ]
+    times = []
+    for _ in range(1 + epochs):
+        for features, classes in videos:
+            adam.zero_grad()
+            network.loss(features.to(device), classes.to(device)).backward()
+            adam.step()
+        times.append(clock(device))
+    return (times[-1] - times[0]) / epochs
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("dataset", type=Path)
+    parser.add_argument("--split", type=int)
+    parser.add_argument("--baseline-epochs", type=int, default=5)
+    parser.add_argument("--device", type=torch.device, default="cpu")
+    options = parser.parse_args()
+    torch.set_num_threads(1)
+    dataset, device = load_dataset(options.dataset, options.split), options.device
+
+    epoch = baseline_epoch_seconds(dataset, options.baseline_epochs, device)
+    baseline = epoch * PAPER.epochs
+    print("| Training | Epochs | Seconds | An epoch | Times faster | F1@50 |")
+    print("|---|--:|--:|--:|--:|--:|")
+    print(f"| Plain MS-TCN++, paper's recipe | {PAPER.epochs} | {baseline:.0f} | {epoch:.2f} | | |")
+
+    def row(title, examples, out, start_from=None):
+        started, data = clock(device), TrainingSet(examples, dataset.labels)
+        run = train(data, make_recipe(), out, device=str(device), start_from=start_from)
+        seconds, epochs = clock(device) - started, run.plan.epochs
+        model = Model.load(out, str(device))
+        scores = Counts.total(
+            count(decode(model.predict(example.features), run.priors), example.labels)
+            for example in dataset.test
+        ).scores()
+        print(
+            f"| {title} | {epochs} | {seconds:.1f} | {seconds / epochs:.2f} "
+            f"| {baseline / seconds:.1f} | {scores.f1_50:.1f} |",
+            flush=True,
+        )
+
+    with tempfile.TemporaryDirectory() as name:
+        whole, fewer, again = (Path(name, part) for part in ("whole", "fewer", "again"))
+        row("Default recipe, with CASR", dataset.train, whole)
+        row("The same, less one recording", dataset.train[:-1], fewer)
+        row("Retraining that with the recording", dataset.train, again, fewer)
+
+
+if __name__ == "__main__":
+    main()

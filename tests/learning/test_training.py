@@ -1,0 +1,209 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from casr_studio.core.errors import Cancelled, CasrError, InputError
+from casr_studio.formats.features import open_features, write_features
+from casr_studio.learning.examples import TrainingSet
+from casr_studio.learning.loop import learning_rate
+from casr_studio.learning.network import load_network
+from casr_studio.learning.plans import paper_plan
+from casr_studio.learning.prediction import Model
+from casr_studio.learning.recipes import make_recipe, refining_recipe
+from casr_studio.learning.runs import RECORD, WEIGHTS, read_run
+from casr_studio.learning.training import train
+from tests.learning.toys import LABELS, Watcher, accuracy, stretched, toy, toy_set, weights
+from tests.timelines import timeline
+
+BRIEF = make_recipe(epochs=2)
+
+
+@pytest.fixture
+def data(tmp_path):
+    return toy_set(tmp_path)
+
+
+@pytest.fixture
+def run(data, tmp_path):
+    return train(data, BRIEF, tmp_path / "run", device="cpu")
+
+
+def test_both_arms_differ_only_by_the_casr_loss(data, tmp_path):
+    def backbone(name, **fields):
+        run = train(data, make_recipe(epochs=2, **fields), tmp_path / name, device="cpu")
+        return torch.cat([p.flatten() for p in load_network(run).backbone.parameters()])
+
+    without = backbone("without", casr=False)
+    assert torch.equal(backbone("weightless", casr_weight=0), without)
+    assert not torch.equal(backbone("with"), without)
+    assert not torch.equal(backbone("reseeded", casr=False, seed=1), without)
+
+
+def test_a_resumed_run_reports_its_whole_curve(data, tmp_path):
+    recipe, watcher = make_recipe(epochs=3), Watcher()
+    with pytest.raises(Cancelled):
+        train(data, recipe, tmp_path / "run", Watcher(cancel_at_epoch=1.5))
+    with pytest.raises(InputError, match="has not finished"):
+        Model.load(tmp_path / "run")
+
+    run = train(data, recipe, tmp_path / "run", watcher)
+
+    assert [report.curves for report in watcher.reports if report.curves] == list(run.log)
+    assert [report.done for report in watcher.reports] == [0, 1, 2, 2.5, 3]
+    assert sorted(path.name for path in run.folder.iterdir()) == [WEIGHTS, RECORD]
+
+
+def test_a_killed_process_resumes_from_its_last_save(data, tmp_path, request):
+    script = """
+import os, sys
+from pathlib import Path
+from casr_studio.learning import loop, recipes, training
+from tests.learning.toys import toy_set
+
+class Crash:
+    def report(self, progress):
+        if progress.done == 1.5:
+            os._exit(9)
+
+loop.SAVE_EVERY_SECONDS = -1
+folder = Path(sys.argv[1])
+training.train(toy_set(folder), recipes.make_recipe(epochs=2), folder / "crashed", Crash(), "cpu")
+"""
+    command = [sys.executable, "-c", script, tmp_path]
+    assert subprocess.run(command, cwd=request.config.rootpath, check=False).returncode == 9
+
+    watcher = Watcher()
+    resumed = train(data, BRIEF, tmp_path / "crashed", watcher, "cpu")
+
+    assert 0.5 not in [report.done for report in watcher.reports]
+    assert weights(resumed) == weights(train(data, BRIEF, tmp_path / "unbroken", device="cpu"))
+
+
+def test_a_finished_run_is_kept_unless_replacing_it_is_asked_for(data, run):
+    before, watcher = weights(run), Watcher()
+    assert train(data, BRIEF, run.folder, watcher) == run
+    assert not watcher.reports
+
+    relabelled = replace(data.examples[0], labels=data.examples[1].labels)
+    for other in ((data, make_recipe(epochs=1)), (TrainingSet((relabelled,), LABELS), BRIEF)):
+        with pytest.raises(InputError, match="holds a finished run"):
+            train(*other, run.folder)
+    with pytest.raises(InputError, match="the run to start from"):
+        train(data, BRIEF, run.folder, start_from=run.folder, overwrite=True)
+    assert weights(run) == before
+
+    assert weights(train(data, make_recipe(epochs=1), run.folder, overwrite=True)) != before
+
+
+@pytest.mark.parametrize("target", [".", "r0.npy"])
+def test_other_files_are_never_replaced(data, tmp_path, target):
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(InputError, match="already holds other data"):
+        train(data, BRIEF, tmp_path / target, overwrite=True)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_unfit_examples_are_refused_before_anything_is_written(tmp_path):
+    good = toy(tmp_path, "good", "aabb", origin="flow")
+    for message, bad in {
+        r"wide\.npy has 9 features": toy(tmp_path, "wide", "aabb", width=9),
+        r"other\.npy comes from the extractor 'dino'": toy(tmp_path, "other", "ab", origin="dino"),
+        "has 4 rows, but the labels of good have 3": replace(good, labels=timeline("aab")),
+        "uses the label 'd'": toy(tmp_path, "unknown", "aadd"),
+    }.items():
+        with pytest.raises(InputError, match=message):
+            train(TrainingSet((good, bad), LABELS), BRIEF, tmp_path / "run")
+    with pytest.raises(InputError, match="No training recording has labels"):
+        train(
+            TrainingSet((replace(good, labels=timeline("....")),), LABELS), BRIEF, tmp_path / "run"
+        )
+    assert not (tmp_path / "run").exists()
+
+
+def test_newer_and_damaged_runs_are_refused(run):
+    (run.folder / WEIGHTS).write_bytes(weights(run)[:-9])
+    with pytest.raises(InputError, match=r"model\.safetensors is missing or damaged"):
+        Model.load(run.folder)
+    record = run.folder / RECORD
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"version": 99}))
+    with pytest.raises(InputError, match="newer"):
+        read_run(run.folder)
+    for text in ("{", "[]", '{"version": 1}'):
+        record.write_text(text)
+        with pytest.raises(InputError, match="damaged"):
+            read_run(run.folder)
+
+
+def test_fine_tuning_starts_from_the_parent_and_gives_both_arms_equal_steps(data, run, tmp_path):
+    arms = [
+        train(
+            data,
+            refining_recipe(run.recipe, casr=casr, epochs=1, learning_rate=1e-9),
+            tmp_path / f"arm{casr}",
+            start_from=run.folder,
+        )
+        for casr in (False, True)
+    ]
+
+    assert arms[0].plan == arms[1].plan
+    features = data.examples[0].features
+    before, after = (Model.load(r.folder).predict(features) for r in (run, arms[1]))
+    np.testing.assert_allclose(after.probabilities, before.probabilities, atol=1e-4)
+    with pytest.raises(InputError, match="cannot be fine-tuned as asrf"):
+        train(data, make_recipe(backbone="asrf"), tmp_path / "asrf", start_from=run.folder)
+
+
+def test_units_offsets_and_constant_features_do_not_matter(tmp_path):
+    def rescaled(example):
+        scaled = example.features.load() * np.logspace(-6, 6, 8) + np.logspace(-4, 8, 8)
+        write_features(example.features.path, np.c_[scaled, np.full(len(scaled), 0.1)])
+        return replace(example, features=open_features(example.features.path, width_hint=9))
+
+    *examples, unseen = map(rescaled, toy_set(tmp_path, 3).examples)
+    run = train(TrainingSet(tuple(examples), LABELS), make_recipe(epochs=40), tmp_path / "run")
+
+    assert accuracy(Model.load(run.folder).predict(unseen.features).raw, unseen.labels) > 0.9
+
+
+def test_divergence_is_an_error_not_a_model(tmp_path):
+    data = TrainingSet((toy(tmp_path, "huge", stretched("abc"), noise=1e37),), LABELS)
+    with pytest.raises(CasrError, match="diverged"):
+        train(data, make_recipe("paper", epochs=2), tmp_path / "run")
+    assert not read_run(tmp_path / "run").finished
+
+
+def test_the_plateau_schedule_is_torchs():
+    plan = paper_plan(make_recipe("paper", "asformer"))
+    optimiser = torch.optim.SGD([torch.zeros(1)], plan.learning_rate)
+    schedule = torch.optim.lr_scheduler.ReduceLROnPlateau(optimiser, factor=0.5, patience=3)
+    log = []
+    for loss in [5, 4, 4, 4.1, 3.9999, 4, 3, 3, 3, 3, 3, 3, 3, 3, 3]:
+        schedule.step(loss)
+        log.append({"loss": loss})
+        assert learning_rate(plan, len(log), log) == optimiser.param_groups[0]["lr"]
+
+
+class Hog:
+    """A monitor that asks for more memory than there is, in the first few steps."""
+
+    def __init__(self, times):
+        self.times = times
+
+    def report(self, progress):
+        if progress.stage == "Training" and self.times:
+            self.times -= 1
+            torch.empty(2**60, dtype=torch.uint8)
+
+
+def test_running_out_of_memory_shortens_the_pieces_then_says_so(tmp_path):
+    data, recipe = toy_set(tmp_path, 1, length=56), make_recipe("paper", epochs=4)
+
+    assert train(data, recipe, tmp_path / "once", Hog(1), "cpu").plan.longest_piece == 150
+    with pytest.raises(CasrError, match="cpu ran out of memory"):
+        train(data, recipe, tmp_path / "always", Hog(9), "cpu")
+    assert train(data, recipe, tmp_path / "always", device="cpu").finished

@@ -1,0 +1,19 @@
+"""Predictions made by hand, over the labels a, b and c."""
+
+import numpy as np
+
+from casr_studio.core.prediction import Prediction
+from casr_studio.core.segmentation import Segmentation
+from tests.timelines import timeline
+
+
+def predicted(probabilities, hidden=None):
+    labels = tuple("abc"[: probabilities.shape[1]])
+    raw = Segmentation.from_classes(probabilities.argmax(1), labels)
+    return Prediction(labels, probabilities.astype(np.float32), raw, hidden)
+
+
+def believing(shown, confidence, hidden=None):
+    """Give each drawn label `confidence`, and share the rest equally."""
+    chosen = np.eye(3, dtype=bool)[timeline(shown).to_classes("abc")]
+    return predicted(np.where(chosen, confidence, (1 - confidence) / 2), hidden)

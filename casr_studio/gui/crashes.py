@@ -1,11 +1,13 @@
 """Errors that reach the event loop are shown, unexpected ones are logged, and work goes on."""
 
 import logging
+import sys
 import traceback
 from contextlib import closing, suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
-from types import TracebackType
+
+from PySide6.QtCore import QObject, Signal
 
 from casr_studio.core.errors import CasrError
 from casr_studio.core.files import data_folder
@@ -16,14 +18,25 @@ def log_file() -> Path:
     return data_folder() / "casr-studio.log"
 
 
-def show_error(
-    notices: Notices, kind: type[BaseException], error: BaseException, trace: TracebackType | None
-) -> None:
-    """The window's `sys.excepthook`."""
-    if isinstance(error, CasrError | OSError):
-        notices.complain(str(error))
-    else:
-        report_unexpected(notices, "".join(traceback.format_exception(kind, error, trace)))
+class ErrorHook(QObject):
+    """Takes the place of `sys.excepthook` until `shutdown`. Errors may come from any thread."""
+
+    _raised = Signal(object)
+
+    def __init__(self, notices: Notices) -> None:
+        super().__init__(notices)
+        self._notices, self._outer = notices, sys.excepthook
+        self._raised.connect(self._show)
+        sys.excepthook = lambda _kind, error, _trace: self._raised.emit(error)
+
+    def shutdown(self) -> None:
+        sys.excepthook = self._outer
+
+    def _show(self, error: BaseException) -> None:
+        if isinstance(error, CasrError | OSError):
+            self._notices.complain(str(error))
+        else:
+            report_unexpected(self._notices, "".join(traceback.format_exception(error)))
 
 
 def report_unexpected(notices: Notices, trace: str) -> None:

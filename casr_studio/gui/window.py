@@ -1,6 +1,5 @@
 """The main window. It assembles the panels, and connects them to one session."""
 
-import sys
 from functools import partial
 from pathlib import Path
 
@@ -22,7 +21,7 @@ from PySide6.QtWidgets import (
 from casr_studio.core.files import data_folder
 from casr_studio.gui.actions import ENTRIES, Actions, Needs
 from casr_studio.gui.commands import handlers
-from casr_studio.gui.crashes import show_error
+from casr_studio.gui.crashes import ErrorHook
 from casr_studio.gui.editing import Editor
 from casr_studio.gui.errands import Errands
 from casr_studio.gui.modelling import Modeller
@@ -90,7 +89,7 @@ class Window(QMainWindow):
         self._make_toolbar()
         self._arrange()
         self._connect()
-        self._outer_hook, sys.excepthook = sys.excepthook, partial(show_error, self.notices)
+        self._errors = ErrorHook(self.notices)
         self._show_state()
         self._show_recent()
 
@@ -280,7 +279,7 @@ class Window(QMainWindow):
             *(self.timeline.ruler.thumbnails, self.player, self.session),
         ):
             part.shutdown()
-        sys.excepthook = self._outer_hook
+        self._errors.shutdown()
 
 
 def _tabs(**panels: QWidget) -> QTabWidget:

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import time
+import traceback
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -90,6 +91,9 @@ class Worker(QThread):
                         "Your labels are safe; start the job again to resume it."
                     ),
                 )
+            except Exception:
+                self._stop_helper()
+                ending, value = helper.CRASHED, traceback.format_exc()
             self._ended.emit(job, ending, value)
         self._stop_helper()
 

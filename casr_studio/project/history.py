@@ -11,6 +11,8 @@ from dataclasses import asdict, dataclass, replace
 from itertools import repeat
 from typing import NamedTuple
 
+import numpy as np
+
 from casr_studio.core.edits import mask_of
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.tracks import Point, Role, Track
@@ -54,16 +56,38 @@ def _spans(kind: int, segmentation: Segmentation, labelled: bool = True) -> Iter
     return zip(repeat(kind), starts, stops, labels, segmentation.notes.tolist())
 
 
-def _rows(track: Track | None) -> set[_Row]:
-    if track is None:
-        return set()
-    header = json.dumps({"role": track.role, "source": track.source})
-    rows: set[_Row] = {(_HEADER, 0, track.segmentation.length, None, header)}
-    rows.update(_spans(_SEGMENT, track.segmentation))
-    rows.update((_POINT, frame, frame, label, note) for frame, label, note in track.points)
-    if track.reviewed is not None:
-        rows.update(_spans(_REVIEWED, track.reviewed, labelled=False))
-    return rows
+def _differing(old: Segmentation, new: Segmentation) -> tuple[Segmentation, Segmentation]:
+    """Leave out the segments that both have, so that an edit costs little in a long track."""
+    if not len(old) or not len(new):
+        return old, new
+    twin = np.minimum(np.searchsorted(new.starts, old.starts), len(new) - 1)
+    same = (new.starts[twin] == old.starts) & (new.stops[twin] == old.stops)
+    same &= (new.labels[twin] == old.labels) & (new.notes[twin] == old.notes)
+    fresh = np.ones(len(new), bool)
+    fresh[twin[same]] = False
+    return old.take(~same), new.take(fresh)
+
+
+def _changed_rows(old: Track | None, new: Track | None) -> tuple[list[_Row], list[_Row]]:
+    """Return the rows that end, and those that begin."""
+    nothing = Segmentation.from_segments(0)
+    sides: tuple[list[_Row], list[_Row]] = ([], [])
+    segments = _differing(*(t.segmentation if t else nothing for t in (old, new)))
+    reviewed = _differing(*(t.reviewed if t and t.reviewed else nothing for t in (old, new)))
+    headers = [(t.segmentation.length, t.role, t.source) if t else None for t in (old, new)]
+    points = [set(t.points if t else ()) for t in (old, new)]
+    # Points can share a frame, and all the rows at one place end together.
+    frames = {point.frame for point in points[0] ^ points[1]}
+    for side, rows in enumerate(sides):
+        if (header := headers[side]) and header != headers[1 - side]:
+            details = json.dumps({"role": header[1], "source": header[2]})
+            rows.append((_HEADER, 0, header[0], None, details))
+        rows += _spans(_SEGMENT, segments[side])
+        rows += [
+            (_POINT, p.frame, p.frame, *p[1:]) for p in sorted(points[side]) if p.frame in frames
+        ]
+        rows += _spans(_REVIEWED, reviewed[side], labelled=False)
+    return sides
 
 
 class History:
@@ -181,17 +205,11 @@ class History:
         self, name: str, old: Track | None, new: Track | None, number: int, hidden: bool = False
     ) -> int:
         track_id = self._track_id(name)
-        before, after = _rows(old), _rows(new)
-        ended = {row[:2] for row in before - after}
-        # Points can share a frame, and all the rows at one place end together.
-        added = sorted(
-            (after - before) | {row for row in after if row[0] == _POINT and row[:2] in ended},
-            key=lambda row: row[:2],
-        )
+        ended, added = _changed_rows(old, new)
         ids = self._labels.ids((row[3] for row in added if row[3] is not None), hidden=hidden)
         self._store.write_many(
             "UPDATE items SET died = ? WHERE track = ? AND kind = ? AND start = ? AND died IS NULL",
-            ((number, track_id, *place) for place in ended),
+            ((number, track_id, *row[:2]) for row in ended),
         )
         self._store.write_many(
             "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, NULL)",

@@ -20,6 +20,16 @@ _BACKUPS_KEPT = 10
 _SECONDS_BETWEEN_BACKUPS = 240
 _LOCK_WAIT_SECONDS = 20
 
+_PRAGMAS = (
+    # A rollback journal, unlike WAL, is safe on network drives. Keeping its file between edits
+    # spares each one a flush of the file system's own journal.
+    "journal_mode = PERSIST",
+    "journal_size_limit = 1048576",
+    "synchronous = FULL",
+    "foreign_keys = ON",
+    "trusted_schema = OFF",
+)
+
 # docs/projects.md describes these tables.
 _SCHEMA = f"""
 BEGIN;
@@ -145,9 +155,7 @@ class Store:
                 folder / FILE_NAME, isolation_level=None, timeout=_LOCK_WAIT_SECONDS
             )
         self._connection.row_factory = sqlite3.Row
-        # A rollback journal, unlike WAL, is safe on network drives.
-        settings = ("journal_mode = TRUNCATE", "synchronous = FULL", "foreign_keys = ON")
-        for pragma in (*settings, "trusted_schema = OFF"):
+        for pragma in _PRAGMAS:
             self.rows(f"PRAGMA {pragma}")
 
     @contextmanager

@@ -333,7 +333,9 @@ def test_an_imported_file_is_replaced_only_when_the_user_says_so(user_with, tmp_
 
 
 def test_markup_in_a_label_stays_text(user, tmp_path):
-    user.drop(write_lines(tmp_path / "clip.txt", ["a<h1>b", "a<h1>b", "A<H1>B"]))
+    user.drop(write_lines(tmp_path / "clip.txt", "aa"))
+    user.press("T")
+    user.type("<h1>b")
     user.press("Shift+R")
     marked = [own for own in user.window.findChildren(QLabel) if "<h1>" in own.text()]
     assert marked

@@ -1,10 +1,12 @@
 """The tracks, one lane each, and editing them with the mouse."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PySide6.QtCore import QPoint, QPointF, QRectF, Qt, QVariantAnimation, Signal
-from PySide6.QtGui import QColor, QContextMenuEvent, QMouseEvent, QPainter, QResizeEvent
+from PySide6.QtGui import QColor, QContextMenuEvent, QMouseEvent, QPainter, QPixmap, QResizeEvent
 from PySide6.QtWidgets import QApplication
 
 from casr_studio.analysis.differences import Span, disagreements
@@ -47,7 +49,8 @@ class Lanes(Strip):
         super().__init__(session, player, view)
         self._editor, self._navigator = editor, navigator
         self._drag: _Drag | None = None
-        self._differences: tuple[object, list[Span]] = (None, [])
+        self._differences: tuple[object, ArrayLike] = (None, [])
+        self._lane_pictures: dict[str, tuple[object, QPixmap]] = {}
         self.highlighted: list[Span] = []
         self._glow = QVariantAnimation(self, startValue=170, endValue=0, duration=1200)
         self._glow.valueChanged.connect(self.update)
@@ -82,20 +85,33 @@ class Lanes(Strip):
         self.view.set_widget_width(self.width())
 
     def picture(self, painter: QPainter) -> None:
-        session, edges = self.session, self.view.column_edges(self.devicePixelRatioF())
+        """Draw the lanes, keeping the picture of each that an edit left as it was."""
+        session, view, drag, ratio = self.session, self.view, self._drag, self.devicePixelRatioF()
+        pictures, self._lane_pictures = self._lane_pictures, {}
         for lane in session.lanes:
-            area, labels = self.lane_area(lane.name), lane.segmentation
-            drag = self._drag
-            if lane.name == session.track and drag and drag.boundary and drag.position is not None:
-                labels = edits.move_boundary(labels, drag.boundary, drag.position).segmentation
-            self._draw_header(painter, area, lane)
-            painting.draw_strip(painter, area, edges, labels, session.colours, lane.settled)
-            painting.draw_names(painter, area, self.view, labels, session.colours, lane.settled)
-            if not len(labels) and lane.name == session.track:
-                painter.setPen(QColor(theme().faint))
-                painter.drawText(area, Qt.AlignmentFlag.AlignCenter, self._invitation())
-            self._draw_points(painter, area, lane)
-        self._draw_findings(painter, edges)
+            area, active = self.lane_area(lane.name), lane.name == session.track
+            if active and drag and drag.boundary and drag.position is not None:
+                moved = edits.move_boundary(lane.segmentation, drag.boundary, drag.position)
+                lane = replace(lane, segmentation=moved.segmentation)
+            looks = (view.first, view.span, area.size(), ratio, theme(), session.colours, active)
+            key = (*vars(lane).values(), *looks)
+            if pictures.get(lane.name, (None,))[0] != key:
+                draw = partial(self._draw_lane, lane, area.translated(0, _GAP - area.top()))
+                pictures[lane.name] = (key, self.drawn(int(area.height()) + _GAP, draw))
+            self._lane_pictures[lane.name] = pictures[lane.name]
+            painter.drawPixmap(QPointF(0, area.top() - _GAP), pictures[lane.name][1])
+        self._draw_findings(painter, view.column_edges(ratio))
+
+    def _draw_lane(self, lane: Lane, area: QRectF, painter: QPainter) -> None:
+        labels, colours = lane.segmentation, self.session.colours
+        edges = self.view.column_edges(self.devicePixelRatioF())
+        self._draw_header(painter, area, lane)
+        painting.draw_strip(painter, area, edges, labels, colours, lane.settled)
+        painting.draw_names(painter, area, self.view, labels, colours, lane.settled)
+        if not len(labels) and lane.name == self.session.track:
+            painter.setPen(QColor(theme().faint))
+            painter.drawText(area, Qt.AlignmentFlag.AlignCenter, self._invitation())
+        self._draw_points(painter, area, lane)
 
     def _invitation(self) -> str:
         if self.session.labels:
@@ -135,7 +151,7 @@ class Lanes(Strip):
         if pair := session.compared:
             key = (pair[0].segmentation, pair[1].segmentation)
             if key != self._differences[0]:
-                self._differences = (key, disagreements(*key))
+                self._differences = (key, np.array(disagreements(*key)))
             area = self.lane_area(pair[1].name)
             line = QRectF(area.left(), area.top() - 4, area.width(), 2)
             painting.draw_spans(painter, line, edges, self._differences[1], QColor(theme().text))

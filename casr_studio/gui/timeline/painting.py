@@ -1,13 +1,12 @@
 """Drawing a segmentation as a strip, at one lookup per pixel however many segments it has."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QImage, QPainter, QPainterPath, QPixmap, QPolygonF
 
-from casr_studio.analysis.differences import Span
 from casr_studio.core.labels import BACKGROUND_COLOUR
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.gui.theme import ink_on, theme
@@ -38,9 +37,10 @@ def columns(labels: Segmentation, edges: Edges, colours: Mapping[str, str]) -> N
     used, which, widths = np.unique(
         labels.indices_at(_middles(edges)), return_inverse=True, return_counts=True
     )
-    names = [labels.labels[index] if index >= 0 else None for index in used.tolist()]
-    known = {n: QColor(colours.get(n, BACKGROUND_COLOUR)).rgba() for n in set(names) if n}
-    pixels = np.array([known.get(name, 0) for name in names], np.uint32)[which]
+    names = labels.labels[used[used >= 0]].tolist()
+    known = {name: QColor(colours.get(name, BACKGROUND_COLOUR)).rgba() for name in set(names)}
+    gap = [0] * (len(used) - len(names))
+    pixels = np.array([*gap, *map(known.__getitem__, names)], np.uint32)[which]
     parted = (np.diff(which, prepend=which[0]) != 0) & (widths[which] >= _NARROWEST_PARTED)
     pixels[parted] = 0
     return pixels
@@ -112,13 +112,12 @@ def draw_names(
 
 
 def draw_spans(
-    painter: QPainter, area: QRectF, edges: Edges, spans: Sequence[Span], colour: QColor
+    painter: QPainter, area: QRectF, edges: Edges, spans: ArrayLike, colour: QColor
 ) -> None:
     """Fill every column that a span touches."""
-    if spans:
-        starts, stops = np.array(spans).T
-        touched = np.searchsorted(starts, edges[1:]) > np.searchsorted(stops, edges[:-1], "right")
-        draw_columns(painter, area, touched * np.uint32(colour.rgba()))
+    starts, stops = np.reshape(spans, (-1, 2)).T
+    touched = np.searchsorted(starts, edges[1:]) > np.searchsorted(stops, edges[:-1], "right")
+    draw_columns(painter, area, touched * np.uint32(colour.rgba()))
 
 
 def draw_doubt(painter: QPainter, area: QRectF, edges: Edges, doubt: NDArray[np.float32]) -> None:

@@ -1,6 +1,8 @@
 """What the ruler and the lanes share: a cached picture, the playhead, and the wheel."""
 
-from PySide6.QtCore import QEvent, QRect, QRectF, Qt, QTimer
+from collections.abc import Callable
+
+from PySide6.QtCore import QEvent, QRect, QRectF, QSize, Qt, QTimer
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPixmap, QWheelEvent
 from PySide6.QtWidgets import QWidget
 
@@ -37,6 +39,18 @@ class Strip(QWidget):
     def overlay(self, painter: QPainter) -> None:
         """Draw what changes too often to be part of the picture."""
 
+    def drawn(self, height: int, draw: Callable[[QPainter], None]) -> QPixmap:
+        """Return a transparent picture as wide as the widget, with `draw`'s work on it."""
+        ratio = self.devicePixelRatioF()
+        picture = QPixmap(QSize(self.width(), height) * ratio)
+        picture.setDevicePixelRatio(ratio)
+        picture.fill(Qt.GlobalColor.transparent)
+        with QPainter(picture) as painter:
+            painter.setFont(self.font())
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            draw(painter)
+        return picture
+
     def outdate(self) -> None:
         self._picture = None
         self.update()
@@ -64,15 +78,8 @@ class Strip(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         if not self.session.frames or self.view.frames != self.session.frames:
             return
-        ratio = self.devicePixelRatioF()
-        if self._picture is None or self._picture.size() != self.size() * ratio:
-            self._picture = QPixmap(self.size() * ratio)
-            self._picture.setDevicePixelRatio(ratio)
-            self._picture.fill(Qt.GlobalColor.transparent)
-            with QPainter(self._picture) as painter:
-                painter.setFont(self.font())
-                painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-                self.picture(painter)
+        if self._picture is None or self._picture.size() != self.size() * self.devicePixelRatioF():
+            self._picture = self.drawn(self.height(), self.picture)
         with QPainter(self) as painter:
             painter.drawPixmap(0, 0, self._picture)
             painter.setClipRect(self.frames_area().adjusted(-1, 0, 1, 0))

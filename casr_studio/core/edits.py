@@ -93,10 +93,15 @@ def relabel(segmentation: Segmentation, frame: int, label: str | None) -> Edit:
 
 
 def relabel_alike(segmentation: Segmentation, frame: int, label: str) -> Edit:
-    """Relabel every segment that has the label found at `frame`."""
-    old = _segment_at(segmentation, frame).label
-    touched = mask_of(segmentation.take(segmentation.labels == old))
-    return Edit(segmentation.renamed({old: label}).merged(touched.boundaries), touched)
+    """Relabel every segment that has the label found at `frame` or, from a gap, every gap."""
+    old, length = segmentation.label_at(frame), segmentation.length
+    if old is None:
+        touched = without(mask(length, 0, length), segmentation)
+        relabelled = segmentation.overlaid(touched.renamed({_MARKED: label}))
+    else:
+        touched = mask_of(segmentation.take(segmentation.labels == old))
+        relabelled = segmentation.renamed({old: label})
+    return Edit(relabelled.merged(touched.boundaries), touched)
 
 
 def accept(segmentation: Segmentation, start: int, stop: int) -> Edit:

@@ -71,7 +71,7 @@ class Editor(QObject):
         self._edit(description, lambda shown: edits.paint(shown, start, stop, label))
 
     def relabel_alike(self, frame: int, label: str) -> None:
-        description = f"Relabel every {self.shown.label_at(frame)} as {label}"
+        description = f"Relabel every {self.shown.label_at(frame) or 'gap'} as {label}"
         self._edit(description, lambda shown: edits.relabel_alike(shown, frame, label))
 
     def delete(self) -> None:
@@ -169,7 +169,7 @@ class Editor(QObject):
         steps: list[Step | None] = []
         self._change(lambda recording: steps.append(move(recording)))
         step = steps[0] if steps else None
-        text = f"{did}: {step.description}" if step else f"Nothing to {verb} in this recording."
+        text = f"{did}: {step}" if step else f"Nothing to {verb} in this recording."
         self._session.hinted.emit(text)
 
     def _edit(self, description: str, change: Change) -> None:

@@ -48,7 +48,8 @@ class Modeller(QObject):
         if project and any(own.has_video and not own.has_features for own in project.summaries()):
             self._submit("Extracting features", "featuring:extract_missing")
         for path in checkpoints:
-            self._submit(f"Importing {path.name}", "teaching:add_run", path)
+            tell = partial(self._notices.tell, [f"{path.name} is one of the project's runs now."])
+            self._submit(f"Importing {path.name}", "teaching:add_run", path, then=tell)
 
     def train(self, settings: dict[str, Any] | None = None) -> None:
         project = self._session.project

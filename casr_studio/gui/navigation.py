@@ -55,7 +55,7 @@ class Navigator(QObject):
         session.tracks_changed.connect(self._go_once_doubt_is_known)
         self._counting = Latest(self)
         self._counting.finished.connect(self._take_usual)
-        session.recordings_changed.connect(self._count_usual_order)
+        self._counted: object = None
         session.media_changed.connect(lambda: self._set_loop(None))
 
     def toggle_play(self) -> None:
@@ -132,6 +132,7 @@ class Navigator(QObject):
         predictions = [lane for lane in lanes if lane.role is Role.PREDICTION]
         if truth is None or not predictions:
             return []
+        self._count_usual_order()
         key = (predictions[-1].segmentation, truth.segmentation, self._usual)
         if key != self._habits[0]:
             self._habits = (key, habit_errors(*key, self._session.background))
@@ -194,9 +195,14 @@ class Navigator(QObject):
             )
 
     def _count_usual_order(self) -> None:
-        if not self._session.project or not self._session.project.predictions.runs():
+        """Count the training labels' transitions, again only after training or importing."""
+        opened, background = self._session.project, self._session.background
+        assert opened is not None
+        folder = opened.folder
+        state = (folder, background, len(opened), opened.predictions.runs()[-1:])
+        if state == self._counted:
             return
-        folder, background = self._session.folder, self._session.background
+        self._counted = state
 
         def count(monitor: Monitor) -> Counter[tuple[str, str]]:
             counts: Counter[tuple[str, str]] = Counter()

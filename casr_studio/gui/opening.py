@@ -1,6 +1,7 @@
 """Opening, making, copying and closing projects, and remembering where the user was."""
 
 import json
+import shutil
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -63,6 +64,14 @@ class Opener(QObject):
     def start(self, name: str) -> None:
         """Make a project in the user's data folder, so that there is never unsaved work."""
         self._show(Project.create(new_project_folder(name)))
+
+    def discard_if_empty(self) -> None:
+        """Take back a project that was started for files which were all refused."""
+        project = self._session.project
+        if project and not len(project) and not project.imported_files():
+            self.close()
+            shutil.rmtree(project.folder)
+            self.recent_changed.emit()
 
     def ask_to_open(self) -> None:
         mode = QFileDialog.FileMode.Directory

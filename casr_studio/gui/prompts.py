@@ -32,11 +32,8 @@ class Prompts:
 
     def relabel_alike(self) -> None:
         frame = self._player.frame
-        if label := self._editor.shown.label_at(frame):
-            title = f"Relabel every {label} in this recording"
-            self._find(title, partial(self._editor.relabel_alike, frame))
-        else:
-            self._session.hinted.emit("There is no segment at the playhead.")
+        title = f"Relabel every {self._editor.shown.label_at(frame) or 'gap'} in this recording"
+        self._find(title, partial(self._editor.relabel_alike, frame))
 
     def point(self) -> None:
         frame, corrections = self._player.frame, self._session.corrections

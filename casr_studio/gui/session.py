@@ -273,7 +273,7 @@ class Session(QObject):
             return
         before, first = self.corrections.shown, self._suggestion is None
         self._suggestion, self.doubt = review
-        if not first and self.project and self.recording and self.track == CORRECTIONS:
+        if self.project and self.recording and self.track == CORRECTIONS:
             with suppress(StoreError):  # Only the order of the review queue depends on it.
                 self.project.set_doubt(self.recording.name, review.mean_doubt)
         self._read_recording()

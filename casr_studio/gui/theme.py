@@ -70,13 +70,22 @@ QPushButton:disabled, #primary:disabled {{ background: {raised}; color: {faint};
     border-color: {line}; }}
 QLineEdit, QPlainTextEdit {{ background: {well}; border: 1px solid {line}; border-radius: 5px;
     padding: 3px 4px; }}
-QLineEdit:focus {{ border-color: {accent}; }}
+QComboBox {{ background: {raised}; border: 1px solid {line}; border-radius: 5px;
+    padding: 2px 0 2px 6px; combobox-popup: 0; }}
+QComboBox::drop-down {{ border: none; width: 18px; }}
+QComboBox::down-arrow {{ image: url("{art}/arrow.svg"); width: 11px; height: 11px; }}
+QComboBox QAbstractItemView {{ border: 1px solid {line}; }}
+QLineEdit:focus, QComboBox:focus, QComboBox:hover {{ border-color: {accent}; }}
+QCheckBox::indicator {{ width: 13px; height: 13px; border: 1px solid {faint}; border-radius: 3px; }}
+QCheckBox::indicator:checked {{ background: #1766d6; border-color: {accent};
+    image: url("{art}/tick.svg"); }}
+QCheckBox:focus {{ color: {accent}; }}
 QAbstractItemView {{ background: {panel}; border: none; outline: none;
     selection-background-color: {chosen}; selection-color: {text}; }}
-QTreeView::item {{ padding: 1px 2px; }}
+QTreeView::item {{ padding: 1px 0; }}
 QTreeView::item:selected {{ background: {chosen}; color: {text}; }}
 QHeaderView::section {{ background: {panel}; color: {faint}; border: none;
-    border-bottom: 1px solid {line}; padding: 3px; }}
+    border-bottom: 1px solid {line}; padding: 3px 2px; }}
 QScrollArea, QScrollArea > QWidget > QWidget {{ background: transparent; border: none; }}
 QScrollBar {{ background: transparent; border: none; }}
 QScrollBar:vertical {{ width: 9px; }}
@@ -136,7 +145,7 @@ def apply_theme(name: str) -> None:
             font.setFamily("Inter")
             application.setFont(font)
     application.setPalette(palette)
-    application.setStyleSheet(_STYLE.format(**asdict(colours)))
+    application.setStyleSheet(_STYLE.format(art=ICON_FILE.parent.as_posix(), **asdict(colours)))
 
 
 def icon(name: str, colour: str = "", when_on: str = "") -> QIcon:

@@ -146,7 +146,8 @@ class Transfers(QObject):
         self._notices.tell(problems or [success], problem=bool(problems))
 
     def _add(self, items: Sequence[Path | Request]) -> None:
-        if self._session.project is None:
+        is_new = self._session.project is None
+        if is_new:
             first = items[0] if isinstance(items[0], Path) else items[0].path
             self._opener.start(bare_name(first.name) if len(items) == 1 else first.parent.name)
         current = self._session.recording.name if self._session.recording else None
@@ -156,7 +157,12 @@ class Transfers(QObject):
 
             return add_files(project, items, current, monitor)
 
-        self._run(self.incoming, work, self._show_outcome)
+        def show(outcome: Outcome) -> None:
+            if is_new and self.incoming.idle and not outcome.questions and not outcome.checkpoints:
+                self._opener.discard_if_empty()
+            self._show_outcome(outcome)
+
+        self._run(self.incoming, work, show)
 
     def _show_outcome(self, outcome: Outcome) -> None:
         session, names = self._session, outcome.recordings

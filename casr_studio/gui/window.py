@@ -27,9 +27,9 @@ from casr_studio.gui.errands import Errands
 from casr_studio.gui.modelling import Modeller
 from casr_studio.gui.navigation import Navigator
 from casr_studio.gui.opening import Opener
+from casr_studio.gui.panels.curves import CurvesPanel
 from casr_studio.gui.panels.heat import HeatPanel
 from casr_studio.gui.panels.history import HistoryPanel
-from casr_studio.gui.panels.jobs import CurvesPanel
 from casr_studio.gui.panels.labels import LabelsPanel
 from casr_studio.gui.panels.notices import Notices
 from casr_studio.gui.panels.recordings import RecordingsPanel

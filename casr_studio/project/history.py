@@ -33,6 +33,9 @@ class Step(NamedTuple):
     description: str
     frame: int | None
 
+    def __str__(self) -> str:
+        return self.description + ("" if self.frame is None else f", at frame {self.frame:,}")
+
 
 @dataclass(frozen=True)
 class Origin:

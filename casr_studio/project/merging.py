@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from casr_studio.core.edits import mask_of
 from casr_studio.core.errors import CasrError, InputError
 from casr_studio.core.progress import SILENT, Monitor, Progress
 from casr_studio.core.tracks import Role, Track
@@ -25,6 +26,20 @@ def _human_tracks(recording: Recording, author: str) -> list[Track]:
     return [track for track in tracks if len(track.segmentation) or track.points]
 
 
+def _add_tracks(recording: Recording, tracks: list[Track], origin: Origin) -> None:
+    """Make their labels the truth only where we have none.
+
+    As a truth beside ours they would fill our gaps, which would flatter the agreement.
+    """
+    earlier = recording.tracks()
+    ours = len(recording.segmentation()) > 0
+    for track in tracks:
+        known = earlier.get(track.name)
+        if known.role is Role.CORRECTIONS if known else ours:
+            track = replace(track, role=Role.CORRECTIONS, reviewed=mask_of(track.segmentation))
+        recording.add_track(track, origin, f"{track.name}'s {recording.name}")
+
+
 def merge_project(project: Project, other: Project, monitor: Monitor = SILENT) -> list[str]:
     """Add `other`'s labels as tracks named after it, and return a line per recording left out.
 
@@ -41,8 +56,7 @@ def merge_project(project: Project, other: Project, monitor: Monitor = SILENT) -
             with project.store.transaction():
                 if name not in project:
                     project.new_recording(name, theirs.media).test = theirs.test
-                for track in _human_tracks(theirs, other.name):
-                    project[name].add_track(track, origin, f"{other.folder.name}'s {name}")
+                _add_tracks(project[name], _human_tracks(theirs, other.name), origin)
         except CasrError as error:
             problems.append(str(error))
     return problems

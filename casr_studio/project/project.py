@@ -190,7 +190,8 @@ class Project:
         self.predictions.discard(arrays)
 
     def set_doubt(self, name: str, doubt: float | None) -> None:
-        self.store.write("UPDATE recordings SET doubt = ? WHERE name = ?", doubt, name)
+        if doubt != self.store.value("SELECT doubt FROM recordings WHERE name = ?", name):
+            self.store.write("UPDATE recordings SET doubt = ? WHERE name = ?", doubt, name)
 
     def setting(self, key: str, default: Any = None) -> Any:
         text = self.store.value("SELECT value FROM settings WHERE key = ?", key)

@@ -183,13 +183,16 @@ class Recording:
             self._commit(f"Remove track {self._track(name).name}", {name: None})
 
     def prefer(self, name: str, role: Role) -> None:
-        """Make a truth or prediction track the first of `role`."""
+        """Make any track but Corrections the first of `role`, truth or prediction."""
         with self._store.transaction():
-            if self._track(name).role is Role.CORRECTIONS:
-                raise InputError(f"{name} is editable. Export it to use it as another's truth.")
+            if name == CORRECTIONS:
+                raise InputError(f"{CORRECTIONS} always stays editable.")
+            changed = replace(self.history.tracks()[self._track(name).name], role=role)
+            if changed.reviewed is not None:
+                layers = self.corrections(name)
+                changed = Track(name, layers.human, layers.track.points, role)
             origin = self.history.origins()[name]
             self.history.set_origin(name, replace(origin, rank=self.history.first_rank()))
-            changed = replace(self.history.tracks()[name], role=role)
             self._commit(f"Use {name} as {role}", {name: changed})
 
     def add_track(

@@ -138,6 +138,10 @@ def _guard(project: Project, targets: set[Path], overwrite: bool) -> None:
 def _tracks(project: Project, recording: Recording, which: str, result: Exported) -> list[Track]:
     stored = recording.tracks()
     names = dict.fromkeys([CORRECTIONS, *stored]) if which == ALL_TRACKS else [which]
+    others = [n for n, t in stored.items() if t.role is not Role.PREDICTION and n != CORRECTIONS]
+    truth = recording.preferred(Role.TRUTH)
+    if which == CORRECTIONS and (others := [n for n in others if not truth or n != truth.name]):
+        result.notes.append(f"{recording.name}: not written are its tracks {', '.join(others)}.")
     tracks = []
     for name in names:
         if name == CORRECTIONS or (name in stored and stored[name].role is Role.CORRECTIONS):

@@ -53,7 +53,10 @@ def _predict_recording(
         raise InputError(f"{name} has no features, so it was not predicted. Add them.")
     for run, model in models:
         prediction, priors = model.predict(features, monitor), model.run.priors
-        origin = Origin(run=run.name, seen=name in model.run.trained_on)
+        # A checkpoint does not say what it trained on, so it may be any labelled training data.
+        presumed = not recording.test and recording.preferred(Role.TRUTH) is not None
+        seen = name in model.run.trained_on if model.run.trained_on else presumed
+        origin = Origin(run=run.name, seen=seen)
         decoded = decode(prediction, priors)
         adjacency = model.adjacency(features, 0) if model.run.recipe.casr else None
         project.predictions.add(recording, run, prediction, decoded, origin, priors, adjacency)

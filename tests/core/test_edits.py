@@ -22,6 +22,7 @@ from tests.timelines import drawn, timeline, timelines
         ("aa|aabb", edits.merge, (1,), "aaaabb"),
         ("aabbaa", edits.relabel, (2, "a"), "aaaaaa"),
         ("aabbaac", edits.relabel_alike, (0, "c"), "ccbbccc"),
+        ("..ab..c.", edits.relabel_alike, (0, "c"), "ccabcccc"),
         ("aaabbb", edits.move_boundary, (3, 5), "aaaaab"),
         ("aa|aaaa", edits.move_boundary, (2, 4), "aaaa|aa"),
         ("aaa...", edits.move_boundary, (3, 1), "a....."),

@@ -319,6 +319,13 @@ def test_lengths_that_do_not_fit_are_asked_about_and_bad_files_are_named(user, t
     assert user.session.media.features.path == features
 
 
+def test_a_refused_file_leaves_no_project_behind(user, tmp_path):
+    (tmp_path / "broken.mp4").write_bytes(b"x")
+    user.drop(tmp_path / "broken.mp4")
+    assert "broken.mp4" in user.window.notices.problems[0]
+    assert (user.session.project, user.window.opener.recent()) == (None, [])
+
+
 def test_an_imported_file_is_replaced_only_when_the_user_says_so(user_with, tmp_path):
     user = user_with("aabb")
     user.press("2")

@@ -138,14 +138,14 @@ def test_an_outside_models_probabilities_become_a_suggestion(project, tmp_path):
 
 
 def test_a_colleagues_project_merges_as_further_tracks(project, recording_with, tmp_path):
-    mine = recording_with("aabb")
+    mine = recording_with("aab.")
     with Project.create(tmp_path / "Kim.casr") as theirs:
         theirs.add(tmp_path / "clip.npy").paint(1, 4, "b")
         theirs.add(write_lines(tmp_path / "extra.txt", "cc"))
         assert merge_project(project, theirs) == merge_project(project, theirs) == []
     assert list(mine.tracks()) == ["Corrections", "Kim"]
     assert drawn(mine.tracks()["Kim"].segmentation) == ".bbb"
-    assert (mine.labels(), project["extra"].labels()) == (list("aabb"), list("cc"))
+    assert (mine.labels(), project["extra"].labels()) == ([*"aab", None], list("cc"))
 
 
 def test_the_home_videos_open_with_their_labels(project, shared):

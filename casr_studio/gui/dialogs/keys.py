@@ -29,6 +29,7 @@ class KeysDialog(Form):
         reset = self.buttons.addButton(
             "Restore the defaults", QDialogButtonBox.ButtonRole.ResetRole
         )
+        reset.setAutoDefault(False)
         reset.clicked.connect(actions.reset_keys)
         self._search.textChanged.connect(self._fill)
         self.list.itemDoubleClicked.connect(self._remap)

@@ -43,8 +43,7 @@ class _Steps(QAbstractListModel):
             return QColor(theme().faint)
         if role != Qt.ItemDataRole.DisplayRole:
             return None
-        _, description, frame = self.step(index.row())
-        return description if frame is None else f"{description}, at frame {frame:,}"
+        return str(self.step(index.row()))
 
 
 class HistoryPanel(QWidget):

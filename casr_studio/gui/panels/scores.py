@@ -79,7 +79,13 @@ class ScoresPanel(QWidget):
     def _explanation(self, scored: bool, seen: bool) -> str:
         pair = self._session.compared
         if pair and all(lane.role is not Role.PREDICTION for lane in pair):
-            both = agreement([(pair[0].segmentation, pair[1].segmentation)])
+            first, second = (
+                lane.segmentation
+                if lane.settled is None
+                else lane.segmentation.restricted(lane.settled)
+                for lane in pair
+            )
+            both = agreement([(first, second)])
             return f"{pair[0].name} and {pair[1].name} agree with κ = {both.kappa:.2f}."
         if seen:
             return "* Trained on this recording, so this score flatters."
@@ -104,7 +110,7 @@ class ScoresPanel(QWidget):
         self.table.clear()
         for name, counts in rows.items():
             scores = counts.scores()
-            cells = [f"{getattr(scores, key):.1f}" for key in SCORE_TITLES]
+            cells = [f"{getattr(scores, key):.1f}".replace("100.0", "100") for key in SCORE_TITLES]
             item = QTreeWidgetItem(self.table, [name, *cells])
             item.setToolTip(0, tooltip(name))
             for column in range(1, len(cells) + 1):

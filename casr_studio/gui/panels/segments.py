@@ -13,7 +13,7 @@ from casr_studio.gui.session import Session
 from casr_studio.gui.widgets import SearchField, row_table
 
 Index = QModelIndex | QPersistentModelIndex
-_COLUMNS = ("Label", "Start", "Frames", "Reviewed", "Note")
+_COLUMNS = ("Label", "Start", "Frames", "✓", "Note")
 _LABEL, _START, _LENGTH, _REVIEWED, _NOTE = range(5)
 
 
@@ -99,8 +99,10 @@ class SegmentsPanel(QWidget):
         self.table.setSortingEnabled(True)
         self.table.sortByColumn(_START, Qt.SortOrder.AscendingOrder)
         header = self.table.horizontalHeader()
-        header.setDefaultSectionSize(68)
+        header.setDefaultSectionSize(62)
         header.setSectionResizeMode(_LABEL, QHeaderView.ResizeMode.Stretch)
+        header.resizeSection(_REVIEWED, 32)
+        header.resizeSection(_NOTE, 100)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(6, 6, 6, 6)
         layout.addWidget(self.search)

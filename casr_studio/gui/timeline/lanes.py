@@ -202,10 +202,10 @@ class Lanes(Strip):
         x, lane = event.position().x(), self._lane_at(event.position().y())
         if lane is None or event.button() != Qt.MouseButton.LeftButton:
             return
-        if lane.role is Role.CORRECTIONS:
+        if x < GUTTER and lane.role is Role.CORRECTIONS:
             self.session.set_track(lane.name)
-        if x >= GUTTER:
-            editing = lane.role is Role.CORRECTIONS
+        elif x >= GUTTER:
+            editing = lane.name == self.session.track
             self.player.pause()
             self._drag = _Drag(x, self._snapped(x), editing)
             if editing:
@@ -218,7 +218,7 @@ class Lanes(Strip):
                 self.drag_to(x)
             return
         inside = lane is not None and x >= GUTTER
-        grabs = inside and lane and lane.role is Role.CORRECTIONS
+        grabs = inside and lane and lane.name == self.session.track
         if grabs and lane and self._nearest(lane.segmentation.boundaries[1:-1], x) is not None:
             self.setCursor(Qt.CursorShape.SplitHCursor)
         else:
@@ -227,6 +227,11 @@ class Lanes(Strip):
         if lane and index is not None:
             start, stop, label, note = lane.segmentation[index]
             self.session.hinted.emit(f"{label}: frames {start:,} to {stop - 1:,}. {note}")
+        elif lane and x < GUTTER:
+            choosable = lane.role is Role.CORRECTIONS and lane.name != self.session.track
+            self.session.hinted.emit(
+                f"{lane.name}: {'click to edit it, ' * choosable}right-click for more."
+            )
 
     def dragged(self, x: float) -> None:
         drag = self._drag
@@ -277,16 +282,15 @@ class Lanes(Strip):
         if lane is None or x < GUTTER or event.button() != Qt.MouseButton.LeftButton:
             return
         index = lane.segmentation.index_at(self.view.frame_at(x))
-        if lane.role is Role.CORRECTIONS:
+        if lane.name == self.session.track:
             self.label_requested.emit()
         elif index is not None:
             self._editor.paint(*lane.segmentation[index][:3])
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         if lane := self._lane_at(event.pos().y()):
-            editing = lane.role is Role.CORRECTIONS and event.pos().x() >= GUTTER
+            editing = lane.name == self.session.track and event.pos().x() >= GUTTER
             if editing:
-                self.session.set_track(lane.name)
                 self._navigator.go(self.view.frame_at(event.pos().x()))
             self.menu_requested.emit(None if editing else lane, event.globalPos())
 

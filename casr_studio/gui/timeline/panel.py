@@ -17,7 +17,7 @@ from casr_studio.gui.timeline.overview import Overview
 from casr_studio.gui.timeline.ruler import Ruler
 from casr_studio.gui.timeline.viewport import Viewport
 from casr_studio.gui.widgets import action_button, menu_text, popup
-from casr_studio.project.recording import Recording
+from casr_studio.project.recording import CORRECTIONS, Recording
 
 _SEGMENT_ACTIONS = ("relabel", "relabel_alike", "accept", "unreview", "split", "merge", "delete")
 
@@ -86,6 +86,7 @@ class Timeline(QFrame):
                     partial(session.change, lambda own: own.new_track(f"{name}, corrected", name)),
                 ),
             ]
+        if name != CORRECTIONS:
             for role, text in ((Role.TRUTH, "the truth"), (Role.PREDICTION, "the suggestion")):
                 change = partial(session.change, partial(Recording.prefer, name=name, role=role))
                 choices.append((f"Use as {text}", change))

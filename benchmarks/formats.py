@@ -56,11 +56,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("formats", nargs="*", default=list(WRITERS))
     parser.add_argument("--segments", type=int, default=100_000)
+    parser.add_argument("--frames-each", type=int, default=5)
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     random = np.random.default_rng(0)
     classes = np.cumsum(random.integers(1, len(LABELS), arguments.segments)) % len(LABELS)
-    frames = np.repeat(classes, random.integers(1, 10, arguments.segments))
+    frames = np.repeat(classes, random.integers(1, 2 * arguments.frames_each, arguments.segments))
     truth = Segmentation.from_classes(frames, LABELS)
     timebase = Timebase.uniform(truth.length, 30000 / 1001)
 

@@ -66,6 +66,9 @@ def convert(
     blank_lines: Annotated[
         str | None, _option("skip|unlabelled", "What empty lines among per-frame labels mean.")
     ] = None,
+    first_line: Annotated[
+        str | None, _option("title|label", "What an odd first line of per-frame labels is.")
+    ] = None,
     worksheet: Annotated[str | None, _option("NAME", "The worksheet to read.")] = None,
     align: Annotated[
         str | None, _option("stretch|start", "How per-frame labels of another length lie.")
@@ -83,7 +86,7 @@ def convert(
     answers = {
         **{"fps": fps, "label_fps": label_fps, "unit": unit, "base": base, "ends": ends},
         **{"label_column": label_column, "rows": rows, "blank_lines": blank_lines},
-        "worksheet": worksheet,
+        **{"first_line": first_line, "worksheet": worksheet},
     }
     options = ReadOptions()
     for option, answer in answers.items():

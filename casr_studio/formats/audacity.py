@@ -7,7 +7,7 @@ from casr_studio.formats.export import Export
 from casr_studio.formats.sheet import UNNAMED, Sheet
 from casr_studio.formats.source import Source
 from casr_studio.formats.table import Table, guarded
-from casr_studio.formats.text import one_line, split_lines, write_text
+from casr_studio.formats.text import one_line, write_text
 
 # Audacity writes six decimals, and follows a label with its frequencies after a backslash.
 _ROW = re.compile(r"^ *-?\d+[.,]\d{6} *\t *-?\d+[.,]\d{6} *(\t(?!-?\d+[.,]\d{6})|[\r\n]|$)")
@@ -21,7 +21,7 @@ def read(source: Source) -> list[Sheet] | None:
     if not is_track(source):
         return None
     rows = []
-    for number, line in enumerate(split_lines(source.text), 1):
+    for number, line in enumerate(source.lines(), 1):
         if line.strip() and not line.lstrip().startswith(("\\", "#")):
             start, stop, text = [*line.strip().split("\t", 2), "", ""][:3]
             rows.append((number, [start, stop, guarded(text.strip() or UNNAMED)]))

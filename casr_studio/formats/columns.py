@@ -6,6 +6,7 @@ LABEL = (
     *("label", "labels", "labelname", "behavior", "behaviour", "action", "actionlabel"),
     *("actionname", "activity", "classname", "class", "phase", "gesture", "step", "event"),
     *("annotation", "category", "state", "code", "tag", "task", "verb", "value", "text", "name"),
+    *("labelid", "classid", "actionid", "activityid"),
 )
 TRACK = ("track", "tier", "subject", "annotator", "rater", "coder", "observer", "layer")
 NOTE = ("note", "notes", "comment", "comments", "remark", "remarks", "narration", "description")

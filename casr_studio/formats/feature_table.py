@@ -21,9 +21,9 @@ from casr_studio.formats.times import number
 
 _CHUNK_CELLS = 500_000
 _MOST_ROWS_PER_ROW = 10
-_NOT_FEATURES = {*columns.LABEL, *columns.TRACK, *columns.VIDEO, "labelid", "classid", "activityid"}
-_NOT_FEATURES -= {"value", "step", "phase"}
+_NOT_FEATURES = {*columns.LABEL, *columns.TRACK, *columns.VIDEO} - {"value", "step", "phase"}
 _COUNTERS = {"index", "idx", "sample", "row", "id", "no", "unnamed0", "scorer", "coords"}
+_ALSO_MEASURES = {"t", "position", "no", "sample", "row", "ms", "fr"}
 _CLOCKS = re.compile(
     r"(unix|epoch|elapsed)?(timestamp|time|t|datetime|date|seconds|millis)(elapsed)?(in)?(?P<unit>s|secs?|seconds|ms|millis(econds)?|us|µs|ns)?"
 )
@@ -102,7 +102,7 @@ def _layout(split: str, rows: list[Row]) -> Layout | None:
             continue
         if 2 * len(values) < len(filled) or key in _NOT_FEATURES:
             texts.append(column)
-        elif counts or _is_known(key):
+        elif counts or (_is_known(key) and (key not in _ALSO_MEASURES or _is_steady(values))):
             clocks.append(column)
         else:
             features.append(column)
@@ -139,6 +139,7 @@ def _is_steady(values: list[float]) -> bool:
     )
 
 
+@np.errstate(all="ignore")
 def read_feature_table(path: Path, rows_wanted: int | None = None) -> FeatureTable:
     """Read a table and fill its gaps. Rows missing in time are added unless `rows_wanted` fit."""
     status = path.stat()
@@ -167,19 +168,18 @@ def read_feature_table(path: Path, rows_wanted: int | None = None) -> FeatureTab
             positions[1:] = np.cumsum(np.where(steps > 1.75 * step, np.round(steps / step), 1))
         if per_second and times[-1] > times[0]:
             rate = round(float(positions[-1] / (times[-1] - times[0]) * per_second), 4) or None
-    if positions[-1] >= _MOST_ROWS_PER_ROW * len(array):
+    if not positions[-1] < _MOST_ROWS_PER_ROW * len(array):
         row = int(np.diff(positions).argmax()) + 1
         raise InputError(f"{path.name} jumps in time after its row {row:,}. Split the file there.")
     if added := int(positions[-1]) + 1 - len(array):
         notes.append(f"{counted(added, 'row')} missing in time filled in")
 
     filled = np.zeros((len(array) + added, array.shape[1]), np.float32)
-    with np.errstate(over="ignore"):
-        for column, known in enumerate(~np.isnan(array.T)):
-            if known.any():
-                filled[:, column] = np.interp(
-                    np.arange(len(filled)), positions[known], array[known, column]
-                )
+    for column, known in enumerate(~np.isnan(array.T)):
+        if known.any():
+            filled[:, column] = np.interp(
+                np.arange(len(filled)), positions[known], array[known, column]
+            )
     return FeatureTable(filled, rate, tuple(f"{path.name}: {note}." for note in notes))
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from casr_studio.core.errors import AmbiguousError, InputError
 from casr_studio.core.files import replacing
+from casr_studio.core.timebase import obvious_stride
 from casr_studio.formats.arrays import ARRAY_SUFFIXES, read_arrays, refusing_damage
 from casr_studio.formats.feature_table import read_feature_table
 from casr_studio.formats.names import TABLE_SUFFIXES
@@ -19,8 +20,6 @@ from casr_studio.formats.text import read_text, write_json
 
 _SIDECAR_VERSION = 1
 _USUAL_KEYS = ("features", "feature", "feats", "feat", "x", "data")
-_MOST_STEPS_OFF = 16
-_LARGEST_STRIDE = 32
 
 
 @dataclass(frozen=True)
@@ -118,27 +117,17 @@ def sidecar_of(path: Path) -> Path:
 def is_transposed(shape: tuple[int, ...], steps: int | None, width: int | None) -> bool:
     """Tell whether the second axis is time. The longer axis says nothing."""
     rows, columns = shape
-    if steps:
-        rows_off, columns_off = abs(rows - steps), abs(columns - steps)
-        allowed = min(_MOST_STEPS_OFF, max(1, steps // 10))
-        rows_fit, columns_fit = rows_off <= allowed, columns_off <= allowed
-        # Where both fit, the width may be the nearer by chance.
-        if rows_fit != columns_fit or (rows_fit and width not in shape):
-            return columns_off <= rows_off
-    if width in shape:
+    # How far each axis is from the length: a factor, then a difference.
+    fits = [_misfit(length, steps) for length in shape]
+    # A width that happens to divide the length is weaker evidence than the model's width.
+    if width in shape and (fits[0][0] == 1) == (fits[1][0] == 1):
         return rows == width
-    if steps and _stride(rows, steps) < _stride(columns, steps):
-        return False
-    return columns > 1
+    return columns > 1 if fits[0] == fits[1] else fits[1] < fits[0]
 
 
-def _stride(length: int, steps: int) -> float:
-    """Return the whole factor between two lengths, or infinity."""
-    longer, shorter = max(length, steps), min(length, steps)
-    stride = round(longer / shorter)
-    slack = max(stride - 1, min(_MOST_STEPS_OFF, longer // 50))
-    fits = stride <= min(_LARGEST_STRIDE, shorter) and abs(longer - stride * shorter) <= slack
-    return stride if fits else np.inf
+def _misfit(length: int, steps: int | None) -> tuple[float, int]:
+    stride = obvious_stride(length, steps) if steps else None
+    return (max(stride, 1 / stride), abs(length - steps)) if stride and steps else (np.inf, 0)
 
 
 def _stored(path: Path, key: str, steps: int | None = None, *, mapped: bool = False) -> _Stored:

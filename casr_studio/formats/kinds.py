@@ -109,7 +109,11 @@ def _table_kind(source: Source) -> Kind:
         return Kind.BUNDLE
     if (layout := layout_of(source)) and _holds_features(layout, source):
         return Kind.FEATURES
-    if len(source.data) < HEAD_CHARACTERS // 2 and not source.find_header(moments.is_header):
+    if (
+        len(set(lines)) == len(lines)
+        and len(source.data) < HEAD_CHARACTERS
+        and not source.find_header(moments.is_header)
+    ):
         with suppress(InputError):
             names = read_mapping(source.path)
             if len(names) >= max(2, len(lines) - 1) and not any(

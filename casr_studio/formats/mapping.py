@@ -15,6 +15,7 @@ UNLABELLED_WORD = "<unlabelled>"
 
 _ID_FIRST = re.compile(r'"?(?P<id>\d{1,9})(?:\.0*)?"?(?:[,;:|=]\s*|\s+(?:[:|=-]\s+)?)(?P<name>.+)')
 _ID_LAST = re.compile(r'(?P<name>.*[^\s,;:|=])(?:\s*[,;:|=]\s*|\s+)"?(?P<id>\d{1,9})"?')
+_LISTED = re.compile(r'"?(.+\.txt)"?\s*([,;\t]|$)', re.IGNORECASE)
 _IDS = ("labelid", "classid", "id", "index")
 _MOST_LINE_CHARACTERS = 500
 
@@ -80,22 +81,33 @@ def find_mapping(near: Path) -> tuple[str, ...] | None:
 
 def read_bundle(path: Path) -> tuple[str, ...]:
     """Return the recording names that a split lists, each once."""
-    return tuple(dict.fromkeys(bare_name(_unquoted(line)) for line in _lines(path).values()))
+    lines = list(_lines(path).values())
+    matches = [_LISTED.match(line) for line in lines]
+    if 2 * sum(map(bool, matches)) >= len(lines):
+        # Among file names, a line of several words or with signs in it is a title.
+        lines = [
+            match[1] if match else line
+            for line, match in zip(lines, matches, strict=True)
+            if match or re.fullmatch(r"[\w.-]+", line)
+        ]
+    return tuple(dict.fromkeys(map(bare_name, lines)))
 
 
 def _lines(path: Path) -> dict[int, str]:
     lines = {}
     for number, raw in enumerate(split_lines(read_text(path)), 1):
         line = raw.strip().strip(",;").strip()
+        if re.fullmatch(r'"([^"]|"")*"', line):
+            line = _unquoted(line)
         if len(line) > _MOST_LINE_CHARACTERS:
             raise InputError(
                 f"{path.name}, line {number} is too long to be a name. Check the file."
             )
-        if line and not re.match(r"#(?!.*\.txt$)", line):
+        if line and not re.match(r"#(?!.*\.txt$)", line.lower()):
             lines[number] = line
     return lines
 
 
 def _unquoted(text: str) -> str:
-    quoted = len(text) > 2 and text[0] == text[-1] == '"'
+    quoted = len(text) > 1 and text[0] == text[-1] == '"'
     return text[1:-1].replace('""', '"').strip() if quoted else text

@@ -54,12 +54,13 @@ def _sheets(source: Source, table: Table, notes: list[str]) -> list[Sheet]:
             lasting = stride or starts or _marks_changes(source, own)
             events += _held(own, stride) if lasting else own
         events = [event for event in events if event.label not in ("", UNLABELLED_WORD)]
-        base = int(first) if first in (0, 1) and all(strides) else None
+        in_frames = "frames" in units and all(strides) and source.options.unit in (None, "frames")
+        base = int(first) if first in (0, 1) and in_frames else None
         sheet = TypedSheet(
-            source.name, source.options, events, False, video, notes=(*notes, *unread)
+            source.name, source.options, events, False, video, notes=(*notes, *table.notes, *unread)
         )
         sheet = replace(sheet, units=units, numbering=Numbering(base, False), first=first)
-        if "frames" in units and all(strides) and source.options.unit in (None, "frames"):
+        if in_frames:
             sheet = replace(sheet, units=("frames",))
             last = max(event.start for event in rows)
             if base is not None and set(strides) == {1} and last < MOST_FRAMES:

@@ -13,6 +13,7 @@ _CHOICES = {
     "base": ("0", "1"),
     "ends": ("exclusive", "inclusive"),
     "blank_lines": ("skip", "unlabelled"),
+    "first_line": ("title", "label"),
     "rows": ("changes", "points"),
 }
 _FASTEST_RATE = 100_000
@@ -33,6 +34,7 @@ class ReadOptions:
     mapping: tuple[str, ...] | None = None
     ends: str | None = None
     blank_lines: str | None = None
+    first_line: str | None = None
     label_column: str | None = None
     rows: str | None = None
     worksheet: str | None = None

@@ -1,8 +1,10 @@
 """One label per frame: lines of text, the authors' result files, and .npy class ids."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,16 +23,44 @@ from casr_studio.formats.table import key_of
 from casr_studio.formats.text import one_line, split_lines, write_text
 
 RESULT_HEADER = "### Frame level recognition: ###"
+_MOST_TITLE_LINES = 10
+_MOST_RUNS = 2_000_000
+_RUN = re.compile(r"(.*\n)\1*+")
 _CLASS_ID = re.compile(r"-?\d{1,9}(\.0*)?|-?\d\.\d+e\+0\d")
 _SENTENCE_OR_ROW = re.compile(r"[\t;|<{]|,.*,|\d,|,\s*\d|\d\s+\d|(\S+\s+){5}")
 _PREDICTED = re.compile(r"[_.-]pred(iction)?s?$", re.IGNORECASE)
+
+
+class _Run(NamedTuple):
+    """Equal lines in a row, from `line` on."""
+
+    text: str
+    frames: int
+    line: int
+
+
+def _runs(text: str, file: str) -> list[_Run]:
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    runs, line, plain = [], 1, cache(_plain)
+    for match in _RUN.finditer(f"{text}\n"):
+        frames = (match.end() - match.start()) // len(match[1])
+        runs.append(_Run(plain(match[1]), frames, line))
+        line += frames
+        if line > MOST_FRAMES or len(runs) > _MOST_RUNS:
+            raise InputError(
+                f"{file} has more than {MOST_FRAMES:,} lines or {_MOST_RUNS:,} segments. Split it."
+            )
+    return runs
 
 
 def read_result(source: Source) -> list[Sheet] | None:
     header, *lines = split_lines(source.text.lstrip()) if "###" in source.head[:80] else [""]
     if key_of(header) != key_of(RESULT_HEADER):
         return None
-    return [_named_sheet(source, " ".join(lines).split(), None, Role.PREDICTION)]
+    words = " ".join(lines).split()
+    runs = _runs("\n".join(words), source.name) if words else []
+    return [_named_sheet(source, runs, "word", role=Role.PREDICTION)]
 
 
 def read_repeating_lines(source: Source) -> list[Sheet] | None:
@@ -44,33 +74,56 @@ def read_lines(source: Source) -> list[Sheet] | None:
 
 
 def _read_lines(source: Source) -> list[Sheet] | None:
-    text = source.text.rstrip()
-    if text.count("\n") > MOST_FRAMES:
-        raise InputError(f"{source.name} has more than {MOST_FRAMES:,} lines. Split it.")
-    lines = split_lines(text)
-    spellings = dict.fromkeys(lines)
-    if not text or not _could_be_labels(list(spellings), len(lines)):
+    runs = _runs(source.text.rstrip(), source.name)
+    frames: Counter[str] = Counter()
+    for run in runs:
+        frames[run.text] += run.frames
+    if not any(frames) or not _could_be_labels(list(frames), frames.total()):
         return None
-    if any(line != _plain(line) for line in spellings):
-        plain = {line: _plain(line) for line in spellings}
-        lines = [plain[line] for line in lines]
+    if runs[0].text.startswith("```") and runs[-1].text == "```" and frames["```"] < 3:
+        runs.pop()
+    skipped = _title_runs(source, runs, frames)
+    titles = " / ".join(run.text for run in runs[:skipped] if run.text)[:80]
+    notes = (f"{source.name}: {titles!r} was taken for a title.",) if skipped else ()
+    runs = runs[skipped:]
+    if not all(run.text for run in runs) and _skips_blank_lines(source, runs):
+        runs = [run for run in runs if run.text]
+    return [_named_sheet(source, runs, "line", role=_role(source), notes=notes)]
 
-    first = next(index for index, line in enumerate([*lines, "."]) if line)
-    heading = lines[first] if first < len(lines) - 1 else ""
-    is_heading = key_of(heading) in LABEL or heading.startswith("# ")
-    if lines[first + 1 : first + 2] == [""] and "" not in lines[first + 2 :] and " " in heading:
-        is_heading = True
-    skipped = 0
-    if is_heading and lines.count(heading) == 1 and heading not in (source.options.mapping or ()):
-        skipped = first + 1 + (not lines[first + 1])
-    numbers: Sequence[int] = range(skipped + 1, len(lines) + 1)
-    lines = lines[skipped:]
 
-    if "" in lines and _skips_blank_lines(source, lines, numbers):
-        numbers = [number for number, line in zip(numbers, lines, strict=True) if line]
-        lines = list(filter(None, lines))
-    notes = (f"{source.name}: {heading!r} was taken for a heading.",) if skipped else ()
-    return [_named_sheet(source, lines, numbers, _role(source), notes)]
+def _title_runs(source: Source, runs: list[_Run], frames: Counter[str]) -> int:
+    """Count the runs above the first label. A title, unlike a label, comes only once."""
+    count = 0
+    for index, (text, _, _) in enumerate(runs[:-1][:_MOST_TITLE_LINES]):
+        if not text:
+            count += bool(count)
+        elif frames[text] > 1 or text in (source.options.mapping or ()):
+            break
+        elif (
+            key_of(text) in LABEL
+            or text.startswith(("# ", "sep=", "```"))
+            or _is_title(source, text, runs[index + 1 :], frames)
+        ):
+            count = index + 1
+        else:
+            break
+    return count
+
+
+def _is_title(source: Source, text: str, rest: list[_Run], frames: Counter[str]) -> bool:
+    """Tell a line of several words above labels of one word each."""
+    if " " not in text or any(" " in label and count > 1 for label, count in frames.items()):
+        return False
+    if not rest[0].text or source.options.first_line is not None:
+        return source.options.first_line != "label"
+    following = sum(run.frames for run in rest)
+    if following <= _MOST_TITLE_LINES:
+        return False
+    raise AmbiguousError(
+        f"{source.name} starts with {text[:60]!r}, which is unlike its other lines.",
+        "first_line",
+        {"title": f"{following:,} frames follow it", "label": "It is the first frame's label"},
+    )
 
 
 def _plain(line: str) -> str:
@@ -89,17 +142,18 @@ def _could_be_labels(spellings: list[str], lines: int) -> bool:
     return len(spellings) <= 20 and 2 * odd < len(spellings)
 
 
-def _skips_blank_lines(source: Source, lines: list[str], numbers: Sequence[int]) -> bool:
+def _skips_blank_lines(source: Source, runs: list[_Run]) -> bool:
     if source.options.blank_lines is not None:
         return source.options.blank_lines == "skip"
-    blanks = lines.count("")
+    empty = [run for run in runs if not run.text]
+    lines, blanks = (sum(run.frames for run in some) for some in (runs, empty))
     raise AmbiguousError(
-        f"{source.name}, line {numbers[lines.index('')]} is empty, which may be a slip or a frame "
-        "without a label.",
+        f"{source.name}, line {empty[0].line} is empty, which may be a slip or a frame without "
+        "a label.",
         "blank_lines",
         {
-            "skip": f"{len(lines) - blanks:,} frames",
-            "unlabelled": f"{len(lines):,} frames, {blanks:,} of them unlabelled",
+            "skip": f"{lines - blanks:,} frames",
+            "unlabelled": f"{lines:,} frames, {blanks:,} of them unlabelled",
         },
     )
 
@@ -108,36 +162,25 @@ def _role(source: Source) -> Role:
     return Role.PREDICTION if _PREDICTED.search(source.path.stem) else Role.TRUTH
 
 
-def _named_sheet(
-    source: Source,
-    words: list[str],
-    lines: Sequence[int] | None,
-    role: Role,
-    notes: tuple[str, ...] = (),
-) -> Sheet:
-    ids = {word: index for index, word in enumerate(dict.fromkeys(words))}
-    names = list(ids)
-    classes = np.fromiter(map(ids.__getitem__, words), np.int64, len(words))
-    for blank in ("", UNLABELLED_WORD):
-        classes[classes == ids.pop(blank, -1)] = -1
+def _named_sheet(source: Source, runs: list[_Run], place: str, **details: Any) -> Sheet:
+    names = list(dict.fromkeys(run.text for run in runs if run.text not in ("", UNLABELLED_WORD)))
+    ids: dict[str, float] = {name: index for index, name in enumerate(names)}
     mapping = source.options.mapping
-    unknown = [] if mapping is None else [word for word in ids if word not in mapping]
-    if unknown and all(map(_CLASS_ID.fullmatch, ids)):
-        numbers = np.array([float(name) if name in ids else -1 for name in names] + [-1])
-        segmentation = named_classes(source, numbers[classes], mapping)
-    elif unknown:
-        at = words.index(unknown[0])
-        raise InputError(
-            f"{source.name}, {f'line {lines[at]}' if lines else f'frame {at}'}: the label "
-            f"{unknown[0]!r} is not in the mapping."
-            + (did_you_mean(unknown[0], mapping or ()) or " Add it there, or correct it here.")
-        )
-    else:
-        segmentation = Segmentation.from_classes(classes, names)
-    return per_frame_sheet(source, segmentation, role=role, notes=notes)
+    unknown = set() if mapping is None else set(names) - set(mapping)
+    if mapping is not None and unknown:
+        if not all(map(_CLASS_ID.fullmatch, names)):
+            label, _, line = next(run for run in runs if run.text in unknown)
+            raise InputError(
+                f"{source.name}, {place} {line}: the label {label!r} is not in the mapping."
+                + (did_you_mean(label, mapping) or " Add it there, or correct it here.")
+            )
+        ids, names = {name: float(name) for name in names}, list(mapping)
+    classes = np.array([ids.get(run.text, -1) for run in runs], np.int64)
+    classes = classes.repeat(np.array([run.frames for run in runs], np.int64))
+    return _sheet(source, named_classes(source, classes, names), **details)
 
 
-def per_frame_sheet(source: Source, segmentation: Segmentation, **details: Any) -> Sheet:
+def _sheet(source: Source, segmentation: Segmentation, **details: Any) -> Sheet:
     if not segmentation.length:
         raise InputError(f"{source.name} has no frames. Export it again.")
     events = events_of(segmentation)
@@ -155,7 +198,7 @@ def named_classes(source: Source, ids: NDArray[Any], names: Sequence[str] | None
             f"{source.name}, frame {frame}: class {ids[frame]:.0f} is not among the {len(names)} "
             "of the mapping, which count from 0. Use the mapping that belongs to this file."
         )
-    return Segmentation.from_classes(np.maximum(ids.astype(float), -1), names)
+    return Segmentation.from_classes(np.maximum(ids, -1) if ids.dtype.kind == "f" else ids, names)
 
 
 def multi_hot_events(hot: NDArray[Any], names: Sequence[str]) -> list[Event]:
@@ -190,7 +233,7 @@ def read_ids(source: Source) -> list[Sheet] | None:
         () if names else (f"{source.name} has no mapping.txt, so its labels are its class ids.",)
     )
     segmentation = named_classes(source, array.ravel(), names)
-    return [per_frame_sheet(source, segmentation, role=_role(source), notes=notes)]
+    return [_sheet(source, segmentation, role=_role(source), notes=notes)]
 
 
 def as_word(label: str) -> str:

@@ -64,7 +64,7 @@ def _dashed(source: Source) -> tuple[Table, list[str]] | None:
         return None
     while first and re.search(r"\d\s*-|-\s*\d", opening[first - 1][0][:12]):
         first -= 1
-    lines = [(n, line) for n, line in enumerate(split_lines(source.text), 1) if line.strip()]
+    lines = [(n, line) for n, line in enumerate(source.lines(), 1) if line.strip()]
     rows = []
     for number, line in lines[first:]:
         if match := _RANGE.fullmatch(line):
@@ -83,7 +83,8 @@ def _separated(source: Source) -> tuple[Table, list[str]] | None:
     for split, rows in source.openings:
         headers = [_header_for(row, spaced=split == " ") for row in rows]
         first = first_data_row(rows, headers)
-        if first is not None:
+        # Numbers alone, under headings that we do not know, could be anything.
+        if first == 0 or (first and not all(is_time(cell) for cell in rows[first] if cell.strip())):
             found[split] = (split, rows[:first], max(filter(None, headers), key=len))
     if (chosen := source.only(found)) is None:
         return None

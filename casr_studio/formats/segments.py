@@ -65,8 +65,9 @@ def read_table(
     videos, unread = events_by_video(source, table, edges)
     if "frames" in units and numbering.inclusive is None:
         inclusive = shown_ends(list(videos.values()))
-        if inclusive is None and table.keys[span.end] == "stopframe":
-            numbering = Numbering(0, False)  # Our own heading.
+        if table.keys[span.end] == "stopframe":
+            # Our own heading is half-open, unless the numbers say otherwise.
+            numbering = Numbering() if inclusive else Numbering(0, False)
         else:
             numbering = Numbering(None, False if span.is_duration else inclusive)
     blank = TypedSheet(source.name, source.options, (), False, notes=(*notes, *left_out, *unread))
@@ -76,7 +77,7 @@ def read_table(
 
 def usable_rows(source: Source, table: Table, *times: int) -> tuple[Table, list[str]]:
     """Leave out, and report, rows that have no times or no label."""
-    notes = []
+    notes = list(table.notes)
     kept = [bool(row[times[0]].strip() or row[times[-1]].strip()) for row in table.rows]
     for lack in ("times", "a label"):
         if lack == "a label" and table.rows:
@@ -85,6 +86,8 @@ def usable_rows(source: Source, table: Table, *times: int) -> tuple[Table, list[
             rows, first = counted(kept.count(False), "row"), table.lines[kept.index(False)]
             notes.append(f"{table.file}: {rows} without {lack} left out (line {first} first).")
             table = table.take(np.flatnonzero(kept).tolist())
+    if endless := sum(not row[times[-1]].strip() for row in table.rows):
+        notes.append(f"{table.file}: {counted(endless, 'row')} without an end kept as points.")
     return table, notes
 
 

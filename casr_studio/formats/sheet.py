@@ -145,8 +145,8 @@ class Sheet:
         fps = self.rate if timebase is None else self.options.fps or self.fps
         if fps is None:
             raise AmbiguousError(
-                f"{self.file} gives times, and the recording's frame rate is unknown. "
-                "Add its video, or give the rate.",
+                f"{self.file} gives times, and the frame rate of {self.video or 'the recording'} "
+                "is unknown. Add its video, or give the rate.",
                 "fps",
             )
         if timebase is not None:

@@ -16,15 +16,16 @@ from casr_studio.core.errors import AmbiguousError, InputError
 from casr_studio.formats.names import bare_name
 from casr_studio.formats.options import ReadOptions
 from casr_studio.formats.sheet import Event, Sheet
-from casr_studio.formats.table import Row, Rows, Table, key_of, text_rows
-from casr_studio.formats.text import MOST_BYTES, check_size, decode, read_bytes
+from casr_studio.formats.table import MOST_CELLS, Row, Rows, Table, key_of, text_rows
+from casr_studio.formats.text import MOST_BYTES, check_size, decode, read_bytes, split_lines
 from casr_studio.formats.workbook import read_workbook
 
 HEAD_CHARACTERS = 2**18
 _OPENING_ROWS = 200
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{\]])')
-_MOST_JSON_CONTAINERS = 10_000_000
+_MOST_JSON_CONTAINERS = 5_000_000
+_MOST_LINES = 2_000_000
 
 
 class Opening(NamedTuple):
@@ -124,8 +125,18 @@ class Source:
             for opening in self.openings
         ]
 
+    def lines(self) -> list[str]:
+        self._check_lines()
+        return split_lines(self.text)
+
+    def _check_lines(self) -> None:
+        if max(map(self.text.count, "\r\n")) > _MOST_LINES:
+            raise InputError(f"{self.name} has more than {_MOST_LINES:,} lines. Split it.")
+
     def rows(self, split: str) -> Rows:
         if self.worksheets is None:
+            if self.text.count(split) > MOST_CELLS:
+                raise InputError(f"{self.name} has more than {MOST_CELLS:,} cells. Split it.")
             return text_rows(self.text, split, self.name)
         return iter(self.worksheets[split])
 
@@ -158,6 +169,7 @@ class Source:
 
     def table_from(self, split: str, first: int, header: Row) -> Table:
         """Read the rows from the `first` that is not empty onwards."""
+        self._check_lines()
         return Table.of(
             self.name, header, islice(self.rows(split), first, None), spaced=split == " "
         )

@@ -21,7 +21,7 @@ def read(source: Source) -> list[Sheet] | None:
         return None
     cues: list[tuple[float, float, list[str]]] = []
     text: list[str] | None = None
-    for number, line in enumerate(split_lines(source.text), 1):
+    for number, line in enumerate(source.lines(), 1):
         if timing := _TIMING.match(line):
             if text and text[-1].strip().isdigit() and len(text) > 1:
                 text.pop()  # This cue's number, with no empty line before it.

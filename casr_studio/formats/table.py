@@ -71,6 +71,7 @@ class Table:
     rows: list[Row]
     lines: list[int]
     preamble: list[Row] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     row_word: str = "line"
 
     @classmethod
@@ -99,7 +100,8 @@ class Table:
             if len(table.rows) * width > MOST_CELLS:
                 raise InputError(f"{file} has more than {MOST_CELLS:,} cells. Split it.")
         if table.rows and key_of(table.rows[-1][0]) in ("total", "totals", "sum"):
-            del table.rows[-1], table.lines[-1]
+            table.notes.append(f"{file}: line {table.lines.pop()} was taken for a row of totals.")
+            table.rows.pop()
         return table
 
     @cached_property

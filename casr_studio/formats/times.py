@@ -55,7 +55,9 @@ def grouping_mark(cells: Sequence[str]) -> tuple[str, bool]:
 
     It surely does where other cells use the other mark for decimals, or group with it twice.
     """
-    doubtful, decimal, grouping = set(), set(), set()
+    doubtful: set[str] = set()
+    decimal: set[str] = set()
+    grouping: set[str] = set()
     joined = "".join(cells)
     marks = {mark for mark in ".," if mark in joined}
     for cell in map(str.strip, cells):

@@ -49,16 +49,13 @@ class TypedSheet(Sheet):
     def place(self, timebase: Timebase | None) -> Placed:
         unit = self.units[0] if len(self.units) == 1 else self.options.unit
         notes = self.notes
-        # Whoever says how frames are counted has said that these are frames.
-        if (
-            unit is None
-            and "frames" in self.units
-            and (self.options.label_fps or self.options.base is not None)
-        ):
+        counts_frames = self.options.label_fps or {self.options.base, self.numbering.base} != {None}
+        if unit is None and "frames" in self.units and counts_frames:
             unit = "frames"
-        if unit is None:
+        elif unit is None:
             unit = self._evident_unit(timebase)
-            notes += (f"{self.file} does not give its unit, and was read in {unit}.",)
+            if "frames" in self.units or unit != "seconds":
+                notes += (f"{self.file} does not give its unit, and was read in {unit}.",)
         if unit == "frames":
             base, inclusive = self._numbering(timebase)
             edges = self.edges() - [[base], [base - inclusive]]
@@ -93,15 +90,16 @@ class TypedSheet(Sheet):
             limit = _LONGEST_OBVIOUS_SECONDS if timebase is None else room.get("seconds", np.inf)
             if np.median(edges[0]) <= limit and last <= 10 * limit:
                 return "seconds"
-        elif (self.numbering.inclusive and not {"seconds", "milliseconds"} & set(reaching)) or (
-            "frames" in possible and "seconds" not in possible
-        ):
-            return "frames"
+        elif "seconds" not in possible:
+            if "frames" in possible or (self.numbering.inclusive and not reaching):
+                return "frames"
+        elif "seconds" not in ends and self.numbering.inclusive and self.first >= 1:
+            return "frames"  # Datasets write 1-30, 31-60; people who count seconds start at 0.
         if len(reaching) == 1:
             return reaching[0]
         start, stop, label, *_ = self.events[int(edges[1].argmax())]
         raise AmbiguousError(
-            f"{self.file} does not say whether its numbers are {' or '.join(self.units)}.",
+            f"{self.file} does not say what unit its numbers are in.",
             "unit",
             {
                 unit: f"The last label, {label!r}, runs from {start:,.0f} to {stop:,.0f} {unit}"

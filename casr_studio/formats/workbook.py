@@ -18,6 +18,7 @@ from casr_studio.formats.times import clock
 
 MOST_ROWS = 1_048_576
 MOST_CELL_CHARACTERS = 32_767
+_MOST_COLUMNS = 16_384
 _DATE, _MINUTES, _SECONDS = "d-m-y", "h:mm", "h:mm:ss"
 _BUILT_IN_FORMATS = {
     **dict.fromkeys(("14", "15", "16", "17", "22"), _DATE),
@@ -39,6 +40,10 @@ def read_workbook(data: bytes, path: Path) -> dict[str, list[tuple[int, Row]]]:
         found: list[tuple[str, dict[str, str], list[str]]] = []
 
         def keep(tag: str, attributes: dict[str, str]) -> list[str]:
+            if len(found) > 2 * MOST_ROWS:
+                raise InputError(
+                    f"{path.name} has more than {MOST_ROWS:,} texts or styles. Split it."
+                )
             found.append((tag.rpartition(":")[2], attributes, []))
             return found[-1][2]
 
@@ -115,11 +120,15 @@ def _rows(
         tag = tag if len(tag) < 3 else tag.rpartition(":")[2]
         if tag == "c":
             cells.append((attributes, []))
+            if len(cells) > _MOST_COLUMNS:
+                raise ValueError(f"row {line} has more than {_MOST_COLUMNS:,} cells")
         elif tag in ("v", "t") and cells:
             return cells[-1][1]
         elif tag == "row":
             finish_row()
             line = int(attributes.get("r", line + 1))
+            if line > MOST_ROWS:
+                raise ValueError(f"it has more than {MOST_ROWS:,} rows")
         return None
 
     walk_markup(part, path.name, on_element)

@@ -121,6 +121,8 @@ def _paired(
         return dict.fromkeys(names)
     videos = {recording_name(file): file for path in given for file in _files(path, Kind.VIDEO)}
     if len(names) == len(videos) == 1:
+        if names[0] != recording_name(source) and not match_name(names[0], videos):
+            notes.append(f"{source.name} was made for a video named {names[0]!r}.")
         return dict(zip(names, videos.values(), strict=True))
     matches = {name: match for name in names if (match := match_name(name, videos))}
     if not matches:
@@ -188,6 +190,10 @@ def _placed(
             for track in placed.tracks
         ]
 
+    if timebase is None and not any(
+        s.length or s.duration_seconds or s.least_frames > 1 for s in sheets
+    ):
+        notes.append("With no --video or --frames, a recording ends where its last label does.")
     frames = max(track.segmentation.length for track in tracks)
     if timebase is not None and timebase.times is not None:
         timebase = Timebase(frames, timebase.times[: frames + 1])

@@ -80,6 +80,7 @@ BOMBS = {
     "frame number": (b"start_frame,stop_frame,label\n0,99999999999,a\n", "past the limit"),
     "time": (b"start (s),end,label\n0.5,1e12,a\n", "past the limit"),
     "overlaps": (b"start,end,label\n" + b"0.5,9,a\n" * 5000, "more than 1,000 tracks"),
+    "rows": (b"start,end,label\n" + b"1,2,a\n" * 2_000_001, "more than 2,000,000 lines"),
     "long line": (b"1," * 1_000_000, "no label format"),
 }
 

@@ -27,6 +27,7 @@ from tests.timelines import timeline
         "label_id,label_name\n0,take\n1,pour milk\n",
         'Classes\n\n"0";"take";\n"1";"pour milk";\n',
         "id,name,colour\n0,take,red\n1,pour milk,blue\n",
+        '"0 take"\n"1 pour milk"\n',
         "take 0\n# more to come\npour milk 1\n",
     ],
 )
@@ -50,7 +51,11 @@ def test_a_bad_mapping_is_refused(saved, text, message):
 
 
 def test_a_bundle_as_windows_saves_it(saved):
-    path = saved('a.b.txt \r\n\r\n"#2.TXT"\r\ngroundTruth\\c.txt', "test.split1.bundle", "utf-16")
+    path = saved(
+        'Fold one\r\na.b.txt ,checked\r\n\r\n"#2.TXT"\r\ngroundTruth\\c.txt',
+        "test.split1.bundle",
+        "utf-16",
+    )
     assert read_bundle(path) == ("a.b", "#2", "c")
 
 

@@ -163,6 +163,10 @@ def test_gaps_in_a_table_are_filled_and_reported(saved):
     assert open_features(path, steps_hint=5).load()[:, 0].tolist() == [0, 1, 2, 5, 6]
 
 
+def test_a_measure_named_like_a_clock_stays_a_feature(saved):
+    assert open_features(saved("T,position\n20,1\n20,1\n21,4\n20,2\n20,2\n", "log.csv")).width == 2
+
+
 def test_text_among_numbers_is_located(saved):
     with pytest.raises(InputError, match="line 3: 'oops' under 'y'"):
         open_features(saved("x,y\n1,2\n3,oops\n5,6\n7,8\n", "log.csv"))

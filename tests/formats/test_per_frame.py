@@ -16,6 +16,7 @@ from tests.timelines import drawn
         "a,\na,\n<unlabelled>,\nb,\n",
         "Label\na\na\n<unlabelled>\nb\n",
         "Kitchen study\n\na\na\n<unlabelled>\nb\n",
+        "sep=;\n# Source: Ann\n# Rate: 15\n\na\na\n<unlabelled>\nb\n",
         "### Frame level recognition: ###\na a <unlabelled> b",
     ],
 )
@@ -35,6 +36,14 @@ def test_an_empty_line_is_asked_about(placed):
         "skip": "aab",
         "unlabelled": "aa.b",
     }
+
+
+def test_an_odd_first_line_is_asked_about(placed):
+    text = "Labels of video 3\n" + "a\n" * 20
+    with pytest.raises(AmbiguousError) as caught:
+        placed(text)
+    found = [placed(text, first_line=choice).tracks[0] for choice in caught.value.choices]
+    assert [track.segmentation.length for track in found] == [20, 21]
 
 
 def test_a_label_missing_from_the_mapping_is_named(placed):

@@ -72,6 +72,8 @@ def test_a_time_goes_to_the_nearest_frame(spans):
             "unit",
             {"seconds": (0, 13), "frames": (0, 1250)},
         ),
+        ("start,end,label\n0,5,a\n6,9,b", "unit", {"frames": (0, 6), "seconds": (0, 50)}),
+        ("start_frame,stop_frame,label\n0,5,a\n6,9,b", "ends", {"exclusive": (0, 5)}),
         (OURS + "0,30,0.0,1.0,a", "unit", {"frames": (0, 30), "seconds": (0, 10)}),
         ("start,end,left,right\n0,0.5,a,b", "label_column", {"left": (0, 5)}),
         ("time,label\n0.5,a\n2,b\n9,a", "rows", {"changes": (5, 20)}),
@@ -126,6 +128,7 @@ def test_nothing_is_dropped_silently(placed):
     for words in (
         "without a label",
         "'mood'",
+        "without an end",
         "left out ('e'",
         "cut to fit",
         "shorter",

@@ -23,10 +23,12 @@ from casr_studio.core.segmentation import UNLABELLED, Ints, Segmentation
 Floats = NDArray[np.float64]
 
 VERSION = 1
-OBSERVATIONS_PER_SEGMENT = 7.0
+OBSERVATIONS_PER_SEGMENT = 6.0
 """Neighbouring steps are far from independent: a typical segment counts as this many."""
 PROBABILITY_FLOOR = 0.01
-UNSEEN_ORDER_COUNT = 1.0
+SHORT_ACTION_LIFT = 0.5
+"""A network underrates actions with few steps: divide by this power of the typical length."""
+UNSEEN_ORDER_COUNT = 3.0
 """Imaginary transitions out of each label, shared among all the others."""
 USUAL_SPREAD, USUAL_SPREAD_COUNT = 0.7, 2.0
 """A label's log-duration spread is shrunk towards this, as by so many imaginary segments."""
@@ -118,6 +120,7 @@ def decode(
     edges = _candidates(prediction.probabilities, fixed, priors.median_steps)
     order, durations = _tables(priors, labels)
     known = scores.shape[1]
+    scores -= SHORT_ACTION_LIFT * durations.means[:known]
     # A step of a short action is a larger share of its segment, so it counts for more.
     typical = np.exp(prediction.probabilities @ durations.means[:known])
     scores *= (OBSERVATIONS_PER_SEGMENT / typical)[:, None]

@@ -26,7 +26,7 @@ LearningRate = Annotated[float | None, typer.Option(help="Adam's highest rate.")
 CasrWeight = Annotated[float | None, typer.Option(help="1 is the paper's Eq. 6.")]
 Whitening = Annotated[bool, typer.Option(help="Whiten the hidden features for the CASR loss.")]
 NormaliseLoss = Annotated[bool, typer.Option(help="Divide the CASR loss by the number of steps.")]
-BatchSize = Annotated[int | None, typer.Option(help="Steps in one CASR matrix. Default: 512.")]
+BatchSize = Annotated[int | None, typer.Option(help="Steps in one CASR matrix; the paper has 512.")]
 SubBatchSize = Annotated[int | None, typer.Option(help="Steps whitened together. Default: 128.")]
 
 

@@ -37,7 +37,7 @@ class Network(nn.Module):
             )
             self.head = CasrHead(
                 self.backbone.hidden_width,
-                batch_size=recipe.batch_size,
+                batch_size=run.plan.batch_size,
                 sub_batch_size=recipe.sub_batch_size,
                 whitening=recipe.whitening,
                 normalise_loss=recipe.normalise_loss,

@@ -13,10 +13,13 @@ from casr_studio.learning.probes import order_regularity, separability
 from casr_studio.learning.recipes import Recipe
 from casr_studio.nets.catalogue import find_entry, paper_settings
 
-STEPS_PER_SEGMENT = 8
+STEPS_PER_SEGMENT, MOST_STEPS_PER_SEGMENT = 8, 80
 STEPS_PER_SHORT_ACTION = 2.5
-UPDATES_PER_ROOT_SEGMENT = 36
-LEAST_UPDATES, LEAST_EPOCHS = 150, 15
+READINGS_PER_ROOT_SEGMENT = 36
+"""Pieces read in all, over the square root of the number of labelled segments."""
+LEAST_READINGS, LEAST_EPOCHS = 150, 15
+CASR_WEIGHTS = (0.02, 0.8)
+"""Without blending and with it in full. On reliable features a high weight erases short actions."""
 LONGEST_PIECE = 640
 LONGEST_PAPER_PIECE = 12_000
 """Above the longest recording of the authors' datasets, so that those are trained on whole."""
@@ -49,6 +52,7 @@ class Plan(BaseModel):
     epochs: int
     learning_rate: float
     casr_weight: float
+    batch_size: int
     longest_piece: int
     """In the network's steps. Longer recordings are split."""
     pieces_per_step: int
@@ -72,7 +76,7 @@ def make_plan(recipe: Recipe, examples: Sequence[Example], inherited: Layout | N
     else:
         plan = _default_plan(recipe, examples, inherited)
     chosen = recipe.model_dump(
-        include={"epochs", "learning_rate", "casr_weight"}, exclude_none=True
+        include={"epochs", "learning_rate", "casr_weight", "batch_size"}, exclude_none=True
     )
     return plan.model_copy(update=chosen)
 
@@ -90,6 +94,7 @@ def paper_plan(recipe: Recipe) -> Plan:
         epochs=settings.epochs,
         learning_rate=settings.learning_rate,
         casr_weight=1.0,
+        batch_size=512,
         longest_piece=settings.padded_length or LONGEST_PAPER_PIECE,
         pieces_per_step=settings.pieces_per_step,
         plateau_patience=settings.plateau_patience,
@@ -111,34 +116,39 @@ def piece_spans(example: Example, longest: float) -> list[tuple[int, int]]:
 def _default_plan(recipe: Recipe, examples: Sequence[Example], inherited: Layout | None) -> Plan:
     ease = separability(examples)
     layout = inherited or _default_layout(examples, ease)
-    pieces = sum(len(piece_spans(e, LONGEST_PIECE * layout.window)) for e in examples)
+    pieces = sum(len(piece_spans(example, LONGEST_PIECE * layout.window)) for example in examples)
     segments = sum(len(example.labels) for example in examples)
-    updates = max(LEAST_UPDATES, UPDATES_PER_ROOT_SEGMENT * math.sqrt(segments))
-    together = find_entry(recipe.backbone).least_pieces
-    epochs = max(LEAST_EPOCHS, updates / pieces)
+    readings = max(READINGS_PER_ROOT_SEGMENT * math.sqrt(segments), LEAST_EPOCHS * pieces)
+    readings = max(LEAST_READINGS, readings / 4 if inherited else readings)
     # Blending teaches the network to lean on context. That pays where the features alone are
     # learned by heart, and where there is an order to learn and enough labels to learn it from.
     mixing = min(
-        np.interp(ease, (0.6, 0.8), (0, 1)),
-        np.interp(order_regularity(examples), (0.3, 0.5), (0, 1)),
-        np.interp(segments, (100, 400), (0, 1)),
+        _ramp(ease, 0.6, 0.8),
+        _ramp(order_regularity(examples), 0.3, 0.5),
+        _ramp(segments, 100, 400),
     )
     # One recording, or labels with gaps between them, show no order that would carry over.
-    in_order = sum(int((e.labels.starts[1:] == e.labels.stops[:-1]).sum()) for e in examples)
-    alone = len(examples) == 1 or in_order < segments / 2
-    montage = np.interp(segments, (20, 200), (1, 0)) if alone or segments < 30 else 0
+    touching = sum(int((e.labels.starts[1:] == e.labels.stops[:-1]).sum()) for e in examples)
+    unordered = len(examples) == 1 or touching < segments / 2 or segments < 30
+    redundancy = max(mixing, _ramp(examples[0].features.width, 64, 200))
     return Plan(
         layout=layout,
-        epochs=math.ceil(epochs / 4 if inherited else epochs),
+        epochs=math.ceil(readings / pieces),
         learning_rate=1.5e-3 if inherited else 3e-3,
-        casr_weight=0.08,
+        casr_weight=round(float(np.interp(mixing, (0, 1), CASR_WEIGHTS)), 3),
+        batch_size=128,
         longest_piece=LONGEST_PIECE,
-        pieces_per_step=together,
+        pieces_per_step=find_entry(recipe.backbone).least_pieces,
         one_cycle=True,
-        channel_dropout=round(0.1 + 0.2 * mixing, 2),
-        mixing=round(mixing, 1),
-        montage=round(montage, 1),
+        channel_dropout=round(0.1 + 0.2 * redundancy, 2),
+        mixing=mixing,
+        montage=1 - _ramp(segments, 20, 200) if unordered else 0,
     )
+
+
+def _ramp(value: float, low: float, high: float) -> float:
+    """Rise from 0 at `low` to 1 at `high`, in tenths, so that rounding errors change no plan."""
+    return round(float(np.interp(value, (low, high), (0, 1))), 1)
 
 
 def _default_layout(examples: Sequence[Example], ease: float) -> Layout:
@@ -148,7 +158,8 @@ def _default_layout(examples: Sequence[Example], ease: float) -> Layout:
             lengths[label].append(stop - start)
     median = float(np.median(np.concatenate(list(lengths.values()))))
     shortest = min(float(np.median(of_label)) for of_label in lengths.values())
-    window = max(1.0, min(median / STEPS_PER_SEGMENT, shortest / STEPS_PER_SHORT_ACTION))
+    window = min(median / STEPS_PER_SEGMENT, shortest / STEPS_PER_SHORT_ACTION)
+    window = max(window, median / MOST_STEPS_PER_SEGMENT, 1.0)
     return Layout(
         pooling="mean",
         window=window,

@@ -79,7 +79,7 @@ class Model:
 
         A row is `run.plan.layout.window` feature steps. The last batch ends with the file.
         """
-        reel, size = self._reel(features), self.run.recipe.batch_size
+        reel, size = self._reel(features), self.run.plan.batch_size
         edges = reel.edges(0, features.steps, self.run.plan.layout.window)
         first = max(0, min(int(np.searchsorted(edges, start_step)), len(edges) - 1 - size))
         with torch.inference_mode():

@@ -32,7 +32,9 @@ class Recipe(BaseModel):
     )
     whitening: bool = Field(True, description="Whiten the hidden features for the CASR loss.")
     normalise_loss: bool = Field(True, description="Divide the CASR loss by the number of steps.")
-    batch_size: int = Field(512, ge=2, le=8192, description="Steps in one CASR adjacency matrix.")
+    batch_size: int | None = Field(
+        None, ge=2, le=8192, description="Steps in one CASR adjacency matrix."
+    )
     sub_batch_size: int = Field(128, ge=2, le=8192, description="Steps that are whitened together.")
 
 

@@ -78,7 +78,8 @@ def test_it_finds_the_best_of_all_labellings(seed):
     means, spreads = np.array(priors.log_means), np.array(priors.log_spreads)
     counts = np.array(priors.transitions) + decoding.UNSEEN_ORDER_COUNT / 2
     weights = decoding.OBSERVATIONS_PER_SEGMENT / np.exp(probabilities @ means)
-    evidence = np.log(probabilities + decoding.PROBABILITY_FLOOR) * weights[:, None]
+    logs = np.log(probabilities + decoding.PROBABILITY_FLOOR) - decoding.SHORT_ACTION_LIFT * means
+    evidence = logs * weights[:, None]
 
     def score(classes):
         labels, lengths = np.array([(c, len(list(run))) for c, run in groupby(classes)]).T

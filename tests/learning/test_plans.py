@@ -44,7 +44,8 @@ def test_the_window_follows_the_segments_but_spares_short_actions(tmp_path):
 
     long = ("a" * 160 + "b" * 160) * 2
     assert window(long) == 20
-    assert window(long + "ccccc") == 2
+    assert window(long + "c" * 10) == 4
+    assert window(long + "c") == 2
     assert window("abab") == 1
 
 

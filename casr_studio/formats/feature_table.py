@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from casr_studio.core.errors import InputError
 from casr_studio.formats import columns
+from casr_studio.formats.names import natural_order
 from casr_studio.formats.sheet import counted
 from casr_studio.formats.source import Source
 from casr_studio.formats.table import Row, Table, is_blank, key_of
@@ -106,6 +107,9 @@ def _layout(split: str, rows: list[Row]) -> Layout | None:
             clocks.append(column)
         else:
             features.append(column)
+    if len({sample.keys[column] for column in features}) == len(features):
+        # Named columns then mean the same in every recording, however each file orders them.
+        features.sort(key=lambda column: natural_order(sample.keys[column]))
     return (
         Layout(split, first, header, headed, features, clocks, texts, sample.rows)
         if features

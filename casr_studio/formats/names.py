@@ -40,6 +40,11 @@ def unique(
     return wanted
 
 
+def natural_order(name: str) -> tuple[str, str]:
+    """A sort key that puts 'trial 2' before 'Trial 10'."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name.casefold()), name
+
+
 def similar_labels(labels: Iterable[str]) -> list[tuple[str, ...]]:
     """Group labels that differ only in case, spaces or underscores, in the order given."""
     groups = defaultdict(list)

@@ -7,6 +7,7 @@ from typing import Any
 
 from casr_studio.core.errors import InputError, did_you_mean
 from casr_studio.core.labels import BACKGROUND_COLOUR, BACKGROUND_NAMES, Label, label_colour
+from casr_studio.formats.text import composed
 from casr_studio.project.store import Store
 
 _AUTOMATIC_KEYS = "123456789"
@@ -19,9 +20,10 @@ _Rows = dict[str, dict[str, Any] | None]
 
 
 def _checked(name: str) -> str:
+    """Spell accents as imported files do, so that a typed name meets its own."""
     if not isinstance(name, str) or not name.strip() or len(name) > _LONGEST_NAME:
         raise InputError(f"A label needs a name of 1 to {_LONGEST_NAME:,} characters.")
-    return name
+    return composed(name)
 
 
 class LabelSet:
@@ -77,13 +79,13 @@ class LabelSet:
             keys = [key for key in _AUTOMATIC_KEYS if key not in {row["key"] for row in rows}]
             coloured = sum(row["colour"] != BACKGROUND_COLOUR and not row["hidden"] for row in rows)
             for name in wanted:
-                row = known.get(name)
+                row = known.get(_checked(name))
                 if row is not None:
                     ids[name] = row["id"]
                     if row["hidden"] and not hidden:
                         self._store.write("UPDATE labels SET hidden = 0 WHERE id = ?", row["id"])
                     continue
-                background = _checked(name).casefold() in BACKGROUND_NAMES
+                background = name.casefold() in BACKGROUND_NAMES
                 if background:
                     taken = any(row["key"] == _BACKGROUND_KEY for row in rows)
                     colour, key = BACKGROUND_COLOUR, "" if taken else _BACKGROUND_KEY
@@ -93,7 +95,7 @@ class LabelSet:
                 ids[name] = self._store.write(
                     "INSERT INTO labels (name, colour, key, background, hidden) "
                     "VALUES (?, ?, ?, ?, ?)",
-                    *(name, colour, key, background, hidden),
+                    *(_checked(name), colour, key, background, hidden),
                 )
         return ids
 

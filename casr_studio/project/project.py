@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,7 +13,7 @@ from typing import Any, NamedTuple, Self
 
 from casr_studio.core.errors import InputError, StoreError, did_you_mean
 from casr_studio.core.files import data_folder
-from casr_studio.formats.names import file_names
+from casr_studio.formats.names import file_names, natural_order
 from casr_studio.project import store
 from casr_studio.project.labels import LabelSet
 from casr_studio.project.media import Media, write_media
@@ -36,11 +35,6 @@ class Summary(NamedTuple):
     done: bool
     progress: float
     doubt: float | None
-
-
-def _natural(name: str) -> tuple[str, str]:
-    """Order 'trial 2' before 'trial 10'."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name.casefold()), name
 
 
 class Project:
@@ -124,7 +118,7 @@ class Project:
     @property
     def names(self) -> list[str]:
         return sorted(
-            (row[0] for row in self.store.rows("SELECT name FROM recordings")), key=_natural
+            (row[0] for row in self.store.rows("SELECT name FROM recordings")), key=natural_order
         )
 
     def __len__(self) -> int:
@@ -159,7 +153,7 @@ class Project:
             f"doubt FROM recordings WHERE {'? IS NULL' if name is None else 'name = ?'}",
             name,
         )
-        return sorted((Summary(*row) for row in rows), key=lambda own: _natural(own.name))
+        return sorted((Summary(*row) for row in rows), key=lambda own: natural_order(own.name))
 
     def add(self, path: str | PathLike[str], **options: object) -> Recording:
         """Add a video, feature, label or probability file to the recording of its name.

@@ -170,3 +170,10 @@ def test_a_measure_named_like_a_clock_stays_a_feature(saved):
 def test_text_among_numbers_is_located(saved):
     with pytest.raises(InputError, match="line 3: 'oops' under 'y'"):
         open_features(saved("x,y\n1,2\n3,oops\n5,6\n7,8\n", "log.csv"))
+
+
+def test_named_columns_give_the_same_features_in_any_order(tmp_path):
+    (tmp_path / "a.csv").write_text("acc2,acc10,gyro\n1.5,2.5,3.5\n4.5,5.5,6.5\n")
+    (tmp_path / "b.csv").write_text("Gyro,acc10,acc2\n3.5,2.5,1.5\n6.5,5.5,4.5\n")
+    for name in ("a.csv", "b.csv"):
+        assert open_features(tmp_path / name).load().tolist() == [[1.5, 2.5, 3.5], [4.5, 5.5, 6.5]]

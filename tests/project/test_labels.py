@@ -54,3 +54,11 @@ def test_removing_an_unused_label_can_be_undone(project):
     project.labels.remove("spare")
     project.labels.undo()
     assert list(project.labels) == [label]
+
+
+def test_an_accent_typed_either_way_is_one_label(project, recording_with):
+    recording = recording_with("..")
+    recording.paint(0, 1, "caf\u00e9")
+    recording.paint(1, 2, "cafe\u0301")
+    assert project.labels.names == ["caf\u00e9"]
+    assert recording.labels() == ["caf\u00e9"] * 2

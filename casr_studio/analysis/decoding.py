@@ -27,12 +27,13 @@ OBSERVATIONS_PER_SEGMENT = 6.0
 """Neighbouring steps are far from independent: a typical segment counts as this many."""
 PROBABILITY_FLOOR = 0.01
 SHORT_ACTION_LIFT = 0.5
-"""A network underrates actions with few steps: divide by this power of the typical length."""
+"""A network underrates actions with few steps: divide by this power of the typical length,
+up to a factor of e either way."""
 UNSEEN_ORDER_COUNT = 3.0
 """Imaginary transitions out of each label, shared among all the others."""
 USUAL_SPREAD, USUAL_SPREAD_COUNT = 0.7, 2.0
 """A label's log-duration spread is shrunk towards this, as by so many imaginary segments."""
-MOST_SURPRISE = 15.0
+MOST_SURPRISE = 5.0
 """No duration costs more than this, so clear evidence wins over any prior."""
 EDIT_EDGE_BONUS = 3.0
 """Log-odds that a person's edit ends where the action does."""
@@ -115,15 +116,11 @@ def decode(
     labels = list(dict.fromkeys([*prediction.labels, *locked.names]))
     priors = priors or learn_priors([prediction.raw], prediction.raw.names)
     fixed = locked.to_classes(labels)
-    scores = np.log(prediction.probabilities + np.float32(PROBABILITY_FLOOR))
+    order, durations = _tables(priors, labels)
+    known = len(prediction.labels)
+    scores = _step_scores(prediction.probabilities, durations.means[:known], priors.median_steps)
 
     edges = _candidates(prediction.probabilities, fixed, priors.median_steps)
-    order, durations = _tables(priors, labels)
-    known = scores.shape[1]
-    scores -= SHORT_ACTION_LIFT * durations.means[:known]
-    # A step of a short action is a larger share of its segment, so it counts for more.
-    typical = np.exp(prediction.probabilities @ durations.means[:known])
-    scores *= (OBSERVATIONS_PER_SEGMENT / typical)[:, None]
     cells = np.full((len(edges) - 1, len(labels)), _FORBIDDEN)
     cells[:, :known] = np.add.reduceat(scores, edges[:-1])
     held = fixed[edges[:-1]]
@@ -163,6 +160,20 @@ def _tables(priors: Priors, labels: Sequence[str]) -> tuple[Floats, _Durations]:
     order = np.log(counts / counts.sum(1, keepdims=True))
     np.fill_diagonal(order, -np.inf)
     return order, _Durations(means, spreads)
+
+
+def _step_scores(
+    probabilities: NDArray[np.float32], log_lengths: NDArray[np.float32], median_steps: float
+) -> NDArray[np.float32]:
+    """Return what each label costs at each step, against the best label there."""
+    scores = np.log(probabilities + np.float32(PROBABILITY_FLOOR))
+    scores += np.clip(SHORT_ACTION_LIFT * (float(np.log(median_steps)) - log_lengths), -1, 1)
+    scores -= scores.max(1, keepdims=True)
+    # A step of a short action is a larger share of its segment, so it counts for more. So does a
+    # short label's claim on a long action's step, or such labels could be slipped in for nothing.
+    typical = np.minimum(np.exp(probabilities @ log_lengths)[:, None], 3 * np.exp(log_lengths))
+    scores *= OBSERVATIONS_PER_SEGMENT / typical
+    return scores
 
 
 def _candidates(probabilities: NDArray[np.float32], fixed: Ints, median_steps: float) -> Ints:

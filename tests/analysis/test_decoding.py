@@ -77,13 +77,12 @@ def test_it_finds_the_best_of_all_labellings(seed):
     priors = learn_priors([timeline("aabbbab")], "ab")
     means, spreads = np.array(priors.log_means), np.array(priors.log_spreads)
     counts = np.array(priors.transitions) + decoding.UNSEEN_ORDER_COUNT / 2
-    weights = decoding.OBSERVATIONS_PER_SEGMENT / np.exp(probabilities @ means)
-    logs = np.log(probabilities + decoding.PROBABILITY_FLOOR) - decoding.SHORT_ACTION_LIFT * means
-    evidence = logs * weights[:, None]
+    evidence = decoding._step_scores(probabilities, means.astype(np.float32), priors.median_steps)
 
     def score(classes):
         labels, lengths = np.array([(c, len(list(run))) for c, run in groupby(classes)]).T
         surprise = ((np.log(lengths) - means[labels]) / spreads[labels]) ** 2 / 2
+        surprise = np.minimum(surprise, decoding.MOST_SURPRISE)
         order = np.log(counts[labels[:-1], labels[1:]] / counts.sum(1)[labels[:-1]])
         return evidence[range(14), classes].sum() + (0.5 - surprise).sum() + order.sum()
 
@@ -94,3 +93,14 @@ def test_it_finds_the_best_of_all_labellings(seed):
 def test_locks_of_another_length_are_refused():
     with pytest.raises(InputError, match="do not fit"):
         decode(believing("aaa", 0.9), USUAL, timeline("a."))
+
+
+def test_very_short_labels_do_not_fill_a_doubtful_long_action():
+    priors = learn_priors([timeline(("a" * 5000 + "bc") * 2 + "a" * 5000)] * 3, "abc")
+    probabilities = np.tile([0.9, 0.05, 0.05], (5000, 1))
+    assert decode(predicted(probabilities), priors).names == ["a"]
+
+
+def test_a_clear_action_of_twice_its_usual_length_is_not_split():
+    priors = learn_priors([timeline(("a" * 100 + "b" * 10) * 200)], "abc")
+    assert decode(believing("a" * 200, 0.999), priors).names == ["a"]

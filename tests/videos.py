@@ -42,6 +42,7 @@ def write_barcoded(
     mirrored=False,
     pixel_aspect=1,
     sound=False,
+    x264="",
     draw=draw_barcode,
 ):
     """Write a video with B-frames, and return its path.
@@ -58,7 +59,7 @@ def write_barcoded(
         stream.codec_context.max_b_frames = 2
         stream.codec_context.sample_aspect_ratio = Fraction(pixel_aspect)
         if codec == "libx264":
-            stream.options = {"preset": "superfast", "x264-params": "scenecut=0:b-adapt=0"}
+            stream.options = {"preset": "superfast", "x264-params": f"scenecut=0:b-adapt=0{x264}"}
         if rotation or mirrored:
             stream.set_display_rotation(rotation, hflip=mirrored)
         if sound:

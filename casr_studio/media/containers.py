@@ -60,7 +60,8 @@ def picture_stream(container: InputContainer, path: Path) -> av.VideoStream:
 
 def packets(container: InputContainer, stream: av.VideoStream) -> Iterator[Packet]:
     """Yield the packets that hold data, up to the end or to the point where the file breaks off."""
-    with suppress(av.InvalidDataError, av.EOFError):
+    # PyAV ends with an IndexError where a further stream appeared on the way.
+    with suppress(av.InvalidDataError, av.EOFError, IndexError):
         for packet in container.demux(stream):
             cut_off = packet.is_corrupt and (packet.pos or 0) + packet.size >= (container.size or 0)
             if packet.size and not cut_off:

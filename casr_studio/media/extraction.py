@@ -39,7 +39,7 @@ STEPS_PER_SECOND = 10.0
 _MOTION = "flow-1"
 _MODEL = "model-1:"
 _STEPS_PER_EMBEDDING = 5
-_MOST_HOURS = 100
+_MOST_HOURS = 48
 _CACHE_BYTES = 4 * 2**30
 _SHORTEST_PART_STEPS = 30
 _LONGEST_PART_STEPS = 600
@@ -114,8 +114,8 @@ def extract(
     columns = []
     motion_share = 1 if not extractor.model else 0.05 * extractor.motion
     if extractor.motion:
-        job = _Job(video_path, _MOTION, pairs, _describe_motion, _MOST_WORKERS)
-        columns.append(job.run(video.keyframes, Part(monitor, 0, motion_share)))
+        job = _Job(video_path, _MOTION, _describe_motion, _MOST_WORKERS)
+        columns.append(job.rows_for(pairs, video.keyframes, Part(monitor, 0, motion_share)))
         remove_the_scene(columns[0])
     if extractor.model:
         if embed is None:
@@ -123,8 +123,8 @@ def extract(
         steps = np.arange(len(pairs))
         sampled = np.union1d(steps[::_STEPS_PER_EMBEDDING], steps[-1:])
         variant = _MODEL + cache_path("", extractor.model_folder or Path(), "").name
-        job = _Job(video_path, variant, pairs[sampled, :1], _describer_with(embed), 1)
-        rows = job.run(video.keyframes, Part(monitor, motion_share, 1))
+        job = _Job(video_path, variant, _describer_with(embed), 1)
+        rows = job.rows_for(pairs[sampled, :1], video.keyframes, Part(monitor, motion_share, 1))
         columns.append(_interpolated(rows, np.interp(steps, sampled, np.arange(len(sampled)))))
     return Extracted(columns[0] if len(columns) == 1 else np.hstack(columns), rate)
 
@@ -188,24 +188,29 @@ def _describer_with(embed: Embed) -> Callable[[Video, Ints], Iterator[Floats]]:
 
 @dataclass(frozen=True)
 class _Job:
-    """One row of features per row of frames in `samples`, made in parts that are each cached."""
+    """Features for *samples*, which are rising rows of frames, in parts that are each cached."""
 
     path: Path
     variant: str
-    samples: Ints
     describe: Callable[[Video, Ints], Iterator[Floats]]
     most_workers: int
 
-    def run(self, keyframes: Ints, monitor: Monitor) -> Floats:
+    def rows_for(self, samples: Ints, keyframes: Ints, monitor: Monitor) -> Floats:
+        """Slow video repeats its samples, and each is described once."""
+        new = np.diff(samples, axis=0, prepend=-1).any(1)
+        rows = self._run(samples[new], keyframes, monitor)
+        return rows if new.all() else rows[new.cumsum() - 1]
+
+    def _run(self, samples: Ints, keyframes: Ints, monitor: Monitor) -> Floats:
         whole = cache_path("extractions", self.path, self.variant, ".npy")
         if (features := _load(whole)) is not None:
             return features
         files = {
             span: whole.with_stem("{}-{}-{}".format(whole.stem, *span))
-            for span in self._spans(keyframes)
+            for span in _spans(samples, keyframes)
         }
         parts = {span: rows for span, file in files.items() if (rows := _load(file)) is not None}
-        self._fill(parts, files, monitor)
+        self._fill(samples, parts, files, monitor)
         features = np.concatenate([parts.pop(span) for span in files])
         with suppress(CasrError, OSError):  # A full or read-only cache only costs time.
             _save(whole, features)
@@ -214,18 +219,9 @@ class _Job:
             trim(whole.parent, _CACHE_BYTES, whole)
         return features
 
-    def _spans(self, keyframes: Ints) -> list[tuple[int, int]]:
-        """Cut just after keyframes, so that hardly a frame is decoded twice."""
-        total = len(self.samples)
-        length = min(max(total // 32, _SHORTEST_PART_STEPS), _LONGEST_PART_STEPS)
-        edges = [0]
-        for step in np.searchsorted(self.samples[:, 0], keyframes).tolist():
-            if edges[-1] + length <= step < total:
-                edges.append(step)
-        return list(pairwise([*edges, total]))
-
     def _fill(
         self,
+        samples: Ints,
         parts: dict[tuple[int, int], Floats],
         files: dict[tuple[int, int], Path],
         monitor: Monitor,
@@ -250,7 +246,7 @@ class _Job:
             ):
                 while not stopping.is_set():
                     span, batches = waiting.get_nowait(), []
-                    for batch in self.describe(video, self.samples[slice(*span)]):
+                    for batch in self.describe(video, samples[slice(*span)]):
                         if stopping.is_set():
                             return
                         batches.append(batch)
@@ -266,9 +262,20 @@ class _Job:
                     finished, running = wait(running, 0.05, FIRST_EXCEPTION)
                     for future in finished:
                         future.result()
-                    monitor.report(Progress("Extracting", sum(done.values()), len(self.samples)))
+                    monitor.report(Progress("Extracting", sum(done.values()), len(samples)))
             finally:
                 stopping.set()
+
+
+def _spans(samples: Ints, keyframes: Ints) -> list[tuple[int, int]]:
+    """Cut just after keyframes, so that hardly a frame is decoded twice."""
+    total = len(samples)
+    length = min(max(total // 32, _SHORTEST_PART_STEPS), _LONGEST_PART_STEPS)
+    edges = [0]
+    for step in np.searchsorted(samples[:, 0], keyframes).tolist():
+        if edges[-1] + length <= step < total:
+            edges.append(step)
+    return list(pairwise([*edges, total]))
 
 
 def usable_cores() -> int:

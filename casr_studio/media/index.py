@@ -40,6 +40,7 @@ MISSING = np.iinfo(np.int64).min
 _VERSION = "3"
 _CACHE_BYTES = 500 * 2**20
 _FRAMES_CHECKED = 4
+_MOST_PIXELS_ACROSS = 16_384
 _PACKET = np.dtype(
     [(name, "i8") for name in ("number", "pts", "dts", "position", "size", "duration")]
     + [(name, "?") for name in ("key", "shown")]
@@ -77,7 +78,10 @@ def read_index(path: Path, monitor: Monitor) -> Index:
         np.load(file) as arrays,
     ):
         return Index(**{name: array[()] for name, array in arrays.items()})
-    index = _build(path, monitor)
+    try:
+        index = _build(path, monitor)
+    except av.FFmpegError as error:
+        raise unreadable(path, "it is damaged") from error
     with suppress(CasrError):  # A full or read-only cache only costs time.
         with replacing(cached) as draft:
             np.savez(draft, **vars(index))
@@ -103,6 +107,8 @@ def _build(path: Path, monitor: Monitor) -> Index:
             raise unreadable(path, "none of its frames can be decoded")
         aspect = stream.sample_aspect_ratio or 1
         size = np.array([max(1, round(opening[0].width * aspect)), opening[0].height])
+        if size.max() > _MOST_PIXELS_ACROSS:
+            raise unreadable(path, f"its pictures are over {_MOST_PIXELS_ACROSS:,} pixels across")
         by_bytes, has_sound = container.format.name in BYTE_STREAMS, bool(container.streams.audio)
         table = np.array(rows, _PACKET)
         tick = float(stream.time_base or 0)
@@ -176,6 +182,8 @@ def _count(path: Path, monitor: Monitor, total: int) -> dict[int | None, bool]:
         for frame in _frames(stream, packets(container, stream)):
             monitor.report(Progress("Counting frames", len(stamps), total))
             stamps[frame.pts] = frame.key_frame
+    if not stamps:
+        raise unreadable(path, "it is damaged")
     return stamps
 
 

@@ -108,9 +108,10 @@ class Video(ABC):
         """Decode rising frames. As in any player, the last good one stands for a damaged one."""
         order = list(indices)
         wanted = set(order)
+        frame = None
         for index in order:
-            earlier = (self.decode(other, wanted) for other in range(index, -1, -1))
-            frame = next(filter(None, earlier), None)
+            earlier = (self.decode(other, wanted) for other in range(index - 1, -1, -1))
+            frame = self.decode(index, wanted) or frame or next(filter(None, earlier), None)
             if frame is None:
                 raise unreadable(self.path, f"frame {index:,} is damaged")
             yield frame
@@ -125,7 +126,10 @@ class Video(ABC):
         key = (width, height, layout)
         if key not in self._scalers:
             self._scalers = dict([*self._scalers.items()][-3:]) | {key: VideoReformatter()}
-        scaled = self._scalers[key].reformat(frame, width, height, layout, threads=1)
+        try:
+            scaled = self._scalers[key].reformat(frame, width, height, layout, threads=1)
+        except av.FFmpegError as error:
+            raise unreadable(self.path, "its pictures cannot be converted to RGB") from error
         array = cast(Pixels, scaled.to_ndarray())
         if self._sideways:
             array = array.swapaxes(0, 1)
@@ -195,13 +199,15 @@ class _VideoFile(Video):
             return
         self._target, self._wanted = index, wanted
         nearest = int(np.searchsorted(self._index.key_frames, index, side="right")) - 1
-        # Some keyframes only begin a gradual refresh, and give no picture for a while.
+        # Some keyframes only begin a gradual refresh, and give no picture for a while, or for
+        # longer still if frames are skipped.
         starts: list[int | None] = [*range(nearest, -1, -1)[:_KEYFRAMES_TRIED]]
         if self._run and self.keyframe_before(index) - 2 <= self._at <= index:
             starts.insert(0, None)
         for key in starts:
             if key is not None:
                 self._stop()
+                self._wanted = wanted if key == nearest else range(len(self))
                 self._run, self._at = self._decode_from(key), self._index.key_frames[key] - 1
             while self._run and self._at < index:
                 self._at, self._latest = next(self._run, (len(self), None))

@@ -91,7 +91,10 @@ def _videos_in(path: Path) -> list[Path]:
 
 def _embedder(extractor: Extractor, monitor: Monitor, download: bool, device: str | None) -> Embed:
     if find_spec("transformers") is None:
-        raise CasrError("An image model needs an extra: pip install 'casr-studio[pretrained]'.")
+        raise CasrError(
+            "An image model needs the pretrained extra. In CASR Studio's source folder run: "
+            'pip install ".[pretrained]" (see docs/installing.md).'
+        )
     if extractor.needs_download and download:
         _download(extractor.model, monitor)
     folder = extractor.model_folder

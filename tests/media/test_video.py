@@ -3,6 +3,7 @@ import random
 import runpy
 import shutil
 import socket
+from contextlib import suppress
 
 import cv2
 import numpy as np
@@ -61,6 +62,24 @@ def test_no_wrong_frame_in_any_awkward_video(shared, tmp_path):
             assert video[-1].shape == (video.height, video.width, 3), name
             if "times" in expected:
                 assert video.timebase.times[:-1] == pytest.approx(expected["times"], abs=1e-3)
+
+
+@pytest.mark.parametrize("x264", [":intra-refresh=1", ":open-gop=1", ":interlaced=1"])
+def test_frames_are_exact_where_keyframes_do_not_stand_alone(tmp_path, x264):
+    with open_video(write_barcoded(tmp_path / "a.mp4", 90, gop=20, x264=x264)) as video:
+        assert_exact(video, 90)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.ts", "a.avi", "a.mkv"])
+def test_a_mutated_file_is_read_or_refused_clearly(tmp_path, name):
+    original, chance = write_barcoded(tmp_path / name, 20, gop=5).read_bytes(), random.Random(0)
+    for attempt in range(30):
+        data, place = bytearray(original), chance.randrange(len(original))
+        data[place : place + 60] = chance.randbytes(60)
+        (path := tmp_path / f"{attempt}{name}").write_bytes(data)
+        with suppress(InputError), open_video(path) as video:
+            assert (np.diff(video.timebase.times) > 0).all()
+            assert video[len(video) // 2].shape == (video.height, video.width, 3)
 
 
 def test_times_are_the_files_own(tmp_path):

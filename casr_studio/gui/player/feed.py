@@ -103,7 +103,9 @@ class Feed:
             fetched = 0  # The proxy answers sooner with the cores to itself.
         self._sharp.follow(Plan(order, len(shown), fetched, size))
 
-        if self._covers(here):
+        if all(map(self._sharp.holds, order[: len(shown) + 1])):
+            quick = []
+        elif self._covers(here):
             quick = [frame for frame in order[:_QUICK_FRAMES] if self._covers(frame)]
         else:
             quick = [video.keyframe_before(here)] if scrubbing else []

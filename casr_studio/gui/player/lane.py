@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from PySide6.QtGui import QImage
 
 from casr_studio.gui.player.readers import Reader, image_of
+from casr_studio.media.extraction import usable_cores
 
 if TYPE_CHECKING:
     from av import VideoFrame
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 _CACHE_BYTES = 384 * 2**20
 _FEWEST_FRAMES, _MOST_FRAMES = 16, 240
+_MOST_THREADS = 8
 
 
 class Picture(NamedTuple):
@@ -68,6 +70,9 @@ class Lane(Reader):
         self._plan = plan
         self.wake()
 
+    def holds(self, frame: int) -> bool:
+        return frame in self._frames
+
     def __contains__(self, frame: object) -> bool:
         """Tell the decoder what not to skip: it reads further ahead than the plan goes."""
         frames = self._plan.frames
@@ -76,7 +81,8 @@ class Lane(Reader):
     def work(self) -> None:
         from casr_studio.media.proxy import Proxy, seeks_slowly
 
-        with self.open(threads=1 if self._quick else 0) as video, ExitStack() as stack:
+        threads = 1 if self._quick else min(max(usable_cores() - 1, 1), _MOST_THREADS)
+        with self.open(threads) as video, ExitStack() as stack:
             if self._quick and self.proxy:
                 stack.callback(self.proxy.close)
             elif not self._quick and seeks_slowly(video):

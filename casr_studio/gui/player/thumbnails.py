@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, nullcontext
 from itertools import chain
 from pathlib import Path
 from threading import Lock
@@ -62,23 +62,25 @@ class _ThumbnailReader(Reader):
         return None
 
     def work(self) -> None:
-        from casr_studio.media.proxy import Proxy
+        from casr_studio.media.proxy import Proxy, seeks_slowly
 
         with self.open(threads=1) as video:
+            slow = seeks_slowly(video)
             while True:
                 self.sleep()
-                with closing(Proxy(video)) as proxy:  # It may have grown since the last time.
+                # The player's proxy may have grown since the last time.
+                with closing(Proxy(video)) if slow else nullcontext() as proxy:
                     while request := self._next_request():
                         self._make(video, proxy, *request)
 
-    def _make(self, video: Video, proxy: Proxy, frame: int, tolerance: int) -> None:
+    def _make(self, video: Video, proxy: Proxy | None, frame: int, tolerance: int) -> None:
         if frame >= len(video):
             return
         keyframe = int(video.keyframes[abs(video.keyframes - frame).argmin()])
         if abs(keyframe - frame) <= tolerance:
             frame = keyframe
         image = QImage()
-        from_proxy = proxy.approach(frame) if proxy.covers(frame) else ()
+        from_proxy = proxy.approach(frame) if proxy and proxy.covers(frame) else ()
         for index, decoded in chain(from_proxy, video.approach(frame)):
             self.report()
             if index == frame:

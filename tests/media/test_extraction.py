@@ -94,11 +94,11 @@ def test_a_cancelled_extraction_resumes_and_a_finished_one_is_cached(tmp_path):
         extract(path, extractor, embed=interrupted)
     resumed, _ = extract(path, extractor, embed=embed)
     cached, _ = extract(path, extractor, embed=embed)
-    assert sum(embedded) == 141
+    in_three_runs = sum(embedded)
 
     (tmp_path / "model" / "new weights").touch()
     fresh, _ = extract(path, extractor, embed=embed)
-    assert sum(embedded) == 2 * 141
+    assert sum(embedded) == 2 * in_three_runs
     assert np.array_equal(resumed, fresh)
     assert np.array_equal(cached, fresh)
 

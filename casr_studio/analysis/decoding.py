@@ -56,6 +56,12 @@ class Priors:
     transitions: tuple[tuple[int, ...], ...]
     """How often the row's label is directly followed by the column's."""
 
+    def __post_init__(self) -> None:
+        columns = (self.log_means, self.log_spreads, self.transitions, *self.transitions)
+        fits = all(len(column) == len(self.labels) for column in columns)
+        if not fits or min((self.median_steps, *self.log_spreads)) <= 0:
+            raise ValueError("The priors do not fit their labels.")
+
     def to_json(self) -> str:
         return json.dumps({"version": VERSION, **asdict(self)})
 

@@ -118,14 +118,12 @@ class Batches:
         window, pace = layout.window, None
         if layout.pooling == "mean":
             window *= math.exp(random.uniform(-WINDOW_JITTER, WINDOW_JITTER))
-            pace = np.exp(
-                PACE_SPREAD * random.normal(size=int((stop - start) / window / PACE_STEPS) + 1)
-            )
+            changes = int((stop - start) / window / PACE_STEPS)
+            pace = np.exp(PACE_SPREAD * random.normal(size=changes + 1))
         elif self.plan.vary_window and random.random() < 0.5:
             least = max(window // 2, math.ceil((stop - start) / self.plan.longest_piece))
-            window = max(
-                least, int(math.exp(random.uniform(math.log(least), math.log(2 * window))))
-            )
+            drawn = math.exp(random.uniform(math.log(least), math.log(2 * window)))
+            window = max(least, int(drawn))
         return reel.edges(start, stop, window, pace)
 
     def _classes(self, classes: Ints, edges: Ints) -> Ints:

@@ -80,8 +80,11 @@ def _nvidia_gpu() -> str:
     if program is None:
         return ""
     command = [program, "--query-gpu=name", "--format=csv,noheader"]
+    quietly = getattr(subprocess, "CREATE_NO_WINDOW", 0)
     try:
-        listed = subprocess.run(command, capture_output=True, text=True, timeout=10, check=True)
+        listed = subprocess.run(
+            command, capture_output=True, text=True, timeout=10, check=True, creationflags=quietly
+        )
     except (OSError, subprocess.SubprocessError):
         return "An NVIDIA driver"
     return listed.stdout.strip().partition("\n")[0]

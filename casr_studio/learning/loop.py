@@ -7,13 +7,14 @@ matches an unbroken one, and runs with and without CASR see the same batches and
 import math
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-from casr_studio.core.errors import CasrError
+from casr_studio.core.errors import CasrError, InputError
 from casr_studio.core.progress import Monitor, Progress
 from casr_studio.learning.batches import Batches, Piece
 from casr_studio.learning.network import Network, read_tensors, write_tensors
@@ -40,9 +41,7 @@ class Loop:
         """The epoch, and the batch within it."""
         self.losses = torch.zeros(run.plan.epochs, len(CURVES), device=self.device)
         if (run.folder / RESUME).exists():
-            saved = read_tensors(run.folder / RESUME)
-            for name, tensor in self._state().items():
-                tensor.copy_(saved[name])
+            self._restore(run.folder / RESUME)
 
     def finish(self, monitor: Monitor) -> tuple[dict[str, float], ...]:
         """Train to the last epoch, and return each epoch's mean losses."""
@@ -131,6 +130,14 @@ class Loop:
             "position": self.position,
             "losses": self.losses,
         }
+
+    def _restore(self, path: Path) -> None:
+        try:
+            saved = read_tensors(path)
+            for name, tensor in self._state().items():
+                tensor.copy_(saved[name])
+        except (InputError, KeyError) as error:
+            raise InputError(f"{path} is damaged. Delete it to train from the start.") from error
 
     def _save(self) -> None:
         write_tensors(self.run.folder / RESUME, self._state())

@@ -29,7 +29,7 @@ class Network(nn.Module):
     def __init__(self, run: Run) -> None:
         super().__init__()
         layout, recipe = run.plan.layout, run.recipe
-        shape = layout.model_dump(include={"channels", "layers", "refinements", "padded_length"})
+        shape = layout.model_dump(include={"layers", "refinements", "padded_length"})
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(recipe.seed)
             self.backbone = build(

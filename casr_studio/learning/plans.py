@@ -3,10 +3,10 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from casr_studio.learning.examples import Example
 from casr_studio.learning.probes import order_regularity, separability
@@ -24,23 +24,24 @@ LONGEST_PIECE = 640
 LONGEST_PAPER_PIECE = 12_000
 """Above the longest recording of the authors' datasets, so that those are trained on whole."""
 
+Window = Annotated[float, Field(ge=1)]
+
 
 class Layout(BaseModel):
     """A network's size and how it reads features. Fine-tuning keeps it."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     pooling: Literal["mean", "max", "first"]
-    window: float
+    window: Window
     """Feature steps that are pooled into one step of the network."""
-    test_windows: tuple[float, ...]
+    test_windows: tuple[Window, ...] = Field(min_length=1)
     standardise: bool = False
     sharpen: bool = False
     """Place boundaries inside a window by the features of single steps."""
-    channels: int = 64
-    layers: int = 10
-    refinements: int = 3
-    padded_length: int = 0
+    layers: int = Field(10, ge=1, le=16)
+    refinements: int = Field(3, ge=0, le=16)
+    padded_length: int = Field(0, ge=0, le=LONGEST_PAPER_PIECE)
 
 
 class Plan(BaseModel):
@@ -53,7 +54,7 @@ class Plan(BaseModel):
     learning_rate: float
     casr_weight: float
     batch_size: int
-    longest_piece: int
+    longest_piece: int = Field(ge=1)
     """In the network's steps. Longer recordings are split."""
     pieces_per_step: int
     one_cycle: bool = False

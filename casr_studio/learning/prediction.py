@@ -38,7 +38,7 @@ class Model:
 
     @classmethod
     def load(cls, run_folder: Path, device: str | None = None) -> Model:
-        run = read_run(Path(run_folder))
+        run = read_run(run_folder)
         return cls(run, load_network(run).to(choose_device(device)).eval())
 
     def predict(self, features: FeatureSource, monitor: Monitor = SILENT) -> Prediction:

@@ -38,7 +38,7 @@ class Run(BaseModel):
 
 
 def read_run(folder: Path) -> Run:
-    path = folder / RECORD
+    path = Path(folder, RECORD)
     if not path.is_file():
         raise InputError(
             f"{folder} is not a run: it has no {RECORD}. "

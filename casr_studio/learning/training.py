@@ -43,7 +43,7 @@ def train(
     `start_from` fine-tunes that run: its recipe's name and preset, and its way of reading
     features, carry over, and new labels join its own.
     """
-    chosen = choose_device(device)
+    out, chosen = Path(out), choose_device(device)
     examples = training_set.usable()
     parent = None if start_from is None else read_run(start_from)
     if parent and parent.folder.resolve() == out.resolve():

@@ -32,20 +32,20 @@ def test_it_learns_a_small_task_and_survives_saving(tmp_path, backbone, casr):
 
 
 @pytest.mark.parametrize("name", ["default", "paper"])
-def test_two_frames_and_partial_labels_train_alike_resumed_or_not(tmp_path, backbone, name):
+def test_tiny_recordings_and_partial_labels_train_alike_resumed_or_not(tmp_path, backbone, name):
     partial = toy(tmp_path, "partial", stretched("abc"), shown="..aaaa" + "." * 30 + "cccc..")
-    data = TrainingSet((toy(tmp_path, "two", "ab"), partial), LABELS)
+    data = TrainingSet((toy(tmp_path, "one", "a"), toy(tmp_path, "two", "ab"), partial), LABELS)
     recipe = make_recipe(name, backbone, epochs=2)
     unbroken = train(data, recipe, tmp_path / "unbroken", device="cpu")
 
     with pytest.raises(Cancelled):
-        train(data, recipe, tmp_path / "resumed", Watcher(cancel_at_epoch=0.5), "cpu")
+        train(data, recipe, tmp_path / "resumed", Watcher(cancel_at_epoch=0.3), "cpu")
     resumed = train(data, recipe, tmp_path / "resumed", device="cpu")
 
     assert weights(resumed) == weights(unbroken)
     assert resumed.log == unbroken.log
     model = Model.load(resumed.folder, "cpu")
-    for example in (*data.examples, toy(tmp_path, "one", "a")):
+    for example in data.examples:
         assert model.predict(example.features).raw.labelled_frames == example.features.steps
 
 

@@ -15,7 +15,7 @@ from casr_studio.learning.network import load_network
 from casr_studio.learning.plans import paper_plan
 from casr_studio.learning.prediction import Model
 from casr_studio.learning.recipes import make_recipe, refining_recipe
-from casr_studio.learning.runs import RECORD, WEIGHTS, read_run
+from casr_studio.learning.runs import RECORD, RESUME, WEIGHTS, read_run
 from casr_studio.learning.training import train
 from tests.learning.toys import LABELS, Watcher, accuracy, stretched, toy, toy_set, weights
 from tests.timelines import timeline
@@ -207,3 +207,12 @@ def test_running_out_of_memory_shortens_the_pieces_then_says_so(tmp_path):
     with pytest.raises(CasrError, match="cpu ran out of memory"):
         train(data, recipe, tmp_path / "always", Hog(9), "cpu")
     assert train(data, recipe, tmp_path / "always", device="cpu").finished
+
+
+def test_a_damaged_save_says_how_to_start_again(data, tmp_path):
+    with pytest.raises(Cancelled):
+        train(data, BRIEF, tmp_path / "run", Watcher(cancel_at_epoch=0.5))
+    (tmp_path / "run" / RESUME).write_bytes(b"")
+
+    with pytest.raises(InputError, match="Delete it to train from the start"):
+        train(data, BRIEF, tmp_path / "run")

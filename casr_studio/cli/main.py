@@ -1,6 +1,7 @@
 """The `casr` command. Each command's module loads its heavy libraries only when it runs."""
 
 import sys
+from io import TextIOWrapper
 
 import typer
 
@@ -32,6 +33,10 @@ for command in (
 
 
 def main() -> None:
+    # On Windows a redirected stream would otherwise refuse most of the world's file names.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(prog_name="casr")
     except AmbiguousError as error:

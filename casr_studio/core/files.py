@@ -35,5 +35,5 @@ def replacing(path: Path) -> Iterator[Path]:
     except OSError as error:
         raise CasrError(
             f"{path} could not be written: {error.strerror or error}. "
-            "Check the folder's permissions and free space."
+            "Close any program that has it open, and check the folder's permissions and free space."
         ) from error

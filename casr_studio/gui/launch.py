@@ -52,6 +52,8 @@ def main() -> None:
         if arguments.screenshot is None:
             sys.exit("error: there is no display. Add --screenshot FILE to run without one.")
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
+        # That platform warns of each thing that only a window manager could do.
+        os.environ.setdefault("QT_LOGGING_RULES", "default.warning=false")
     # Every edit is already on disk, so Ctrl+C may simply end the program.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     # Background threads then hand the interpreter back to the window sooner.

@@ -52,7 +52,7 @@ class Project:
     def create(cls, folder: str | PathLike[str]) -> Self:
         """Make a project in a new or empty folder."""
         folder = Path(folder).resolve()
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        if folder.is_file() or any(not own.name.startswith(".") for own in folder.glob("*")):
             raise StoreError(f"{folder} already exists. Open it, or choose another name.")
         store.create_store(folder)
         return cls(folder)

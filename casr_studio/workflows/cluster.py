@@ -44,7 +44,9 @@ def run_all(
             for i, arguments in enumerate(argument_tuples)
         ]
     if find_spec("distributed") is None:
-        raise CasrError("A scheduler needs Dask: pip install 'casr-studio[cluster]'.")
+        raise CasrError(
+            'A scheduler needs Dask. In CASR Studio\'s source folder, run: pip install ".[cluster]"'
+        )
     from distributed import Client, KilledWorker
     from distributed.utils import silence_logging_cmgr
 

@@ -106,6 +106,8 @@ def _extract(
             before = recording.media
             assert before.video is not None
             out = project.folder / "features" / f"{recording.id}-{kind:08x}.npy"
+            if before.features and before.features.path == out and out.exists():
+                continue
             features = extract_features(before.video, out, extractor, part, download=download)
             with project.store.transaction():
                 # The user may have dropped features of their own meanwhile.

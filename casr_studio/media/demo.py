@@ -105,13 +105,14 @@ def _ease(fraction: float) -> float:
 
 
 def _perform(random: np.random.Generator) -> Iterator[_Pose]:
-    """Do every action, one of them twice, in an order and with a manner of this video's own."""
+    """Do every action and one false start, in an order and with a manner of this video's own."""
     order = random.permutation(list(_ACTIONS)).tolist()
-    order.append(order[random.integers(3)])
+    false_start = int(random.integers(3, len(order)))
+    order.insert(false_start, order[random.integers(2)])
     hand = _RIGHT_REST
-    for label in order:
+    for place, label in enumerate(order):
         yield from _reach(hand, _ACTIONS[label].home, random)
-        yield from _work(label, random)
+        yield from _work(label, random, place != false_start)
         hand = _ACTIONS[label].home
     yield from _reach(hand, _RIGHT_REST, random)
 
@@ -125,20 +126,24 @@ def _reach(start: complex, stop: complex, random: np.random.Generator) -> Iterat
         yield _Pose("background", hand, _LEFT_REST + detour * sin(pi * along) / 4)
 
 
-def _work(label: str, random: np.random.Generator) -> Iterator[_Pose]:
+def _work(label: str, random: np.random.Generator, earnest: bool) -> Iterator[_Pose]:
+    """Fetch a tool, use it and put it back. A rest, or a tool put back unused, is background."""
     action = _ACTIONS[label]
-    seconds, carrying = random.uniform(2, 3.8), random.uniform(0.4, 0.6)
+    seconds = random.uniform(2.2, 4.2) if earnest else random.uniform(1.3, 1.8)
+    carrying = random.uniform(0.4, 0.6)
     place = action.work + complex(*random.normal(0, 7, 2))
     pace, reach = random.uniform(0.75, 1.25, 2).tolist()
-    hesitation = random.uniform(0, 2 * seconds)
+    rest = random.uniform(0.4, 0.6) * seconds
+    rest_seconds = random.uniform(0.5, 0.9) if seconds > 3.4 else 0
     for frame in range(int(seconds * _FPS)):
         now = frame / _FPS
         there = _ease(min(now, seconds - now) / carrying)
-        effort = there**4 * _ease(abs(now - hesitation) / 0.35 - 0.5)
+        busy = _ease(0.5 + (abs(now - rest) - rest_seconds / 2) / 0.4) if rest_seconds else 1
+        effort = there**4 * busy * earnest
         cycle = 2 * pi * action.strokes_per_second * pace * now
         stroke = complex(action.stroke.real * cos(cycle), action.stroke.imag * sin(cycle))
         yield _Pose(
-            label,
+            label if earnest and busy > 0.5 else "background",
             action.home + (place - action.home) * there + stroke * reach * effort,
             _LEFT_REST + (action.other_hand - _LEFT_REST) * there,
             label,

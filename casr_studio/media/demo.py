@@ -15,8 +15,8 @@ from casr_studio.core.progress import SILENT, Monitor, Progress
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.media import kitchen
 from casr_studio.media.encoding import encoding
-from casr_studio.media.extraction import usable_cores
 from casr_studio.media.kitchen import BOARD, BOWL, HEIGHT, PAN, WIDTH
+from casr_studio.media.parts import usable_cores
 from casr_studio.media.sprites import Sprite
 from casr_studio.media.video import Pixels
 

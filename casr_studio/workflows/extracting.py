@@ -1,9 +1,12 @@
 """From videos to feature files."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+
+import numpy as np
 
 from casr_studio.core.errors import CasrError, InputError
 from casr_studio.core.progress import SILENT, Monitor, Progress
@@ -30,7 +33,12 @@ def extract_features(
     """
     embed = _embedder(extractor, monitor, download, device) if extractor.model else None
     features, rate = extract(video, extractor, monitor, embed)
-    out = out or cache_path("features", video, extractor.origin, ".npy")
+    if out is None:
+        out = cache_path("features", video, extractor.origin, ".npy")
+        with suppress(InputError, OSError):  # Windows cannot replace a file that is mapped.
+            cached = open_features(out)
+            if cached.origin and np.array_equal(cached.load(), features):
+                return cached
     write_features(out, features, origin=extractor.origin, steps_per_second=rate)
     return open_features(out)
 

@@ -53,6 +53,14 @@ def test_a_cluster_gives_the_features_of_a_local_run(casr, videos, tmp_path, mon
         assert (tmp_path / "remote" / source.path.name).read_bytes() == source.path.read_bytes()
 
 
+def test_features_in_the_cache_are_left_alone_unless_damaged(videos):
+    source = extract_features(videos / "b.MKV", None, Extractor())
+    content, inode = source.path.read_bytes(), source.path.stat().st_ino
+    assert extract_features(videos / "b.MKV", None, Extractor()).path.stat().st_ino == inode
+    source.path.write_bytes(content[:99])
+    assert extract_features(videos / "b.MKV", None, Extractor()).path.read_bytes() == content
+
+
 def test_numbered_images_give_a_step_each(tmp_path):
     for number in range(7):
         cv2.imencode(".jpg", draw_barcode(number))[1].tofile(tmp_path / f"{number}.jpg")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from PySide6.QtGui import QImage
 
 from casr_studio.gui.player.readers import Reader, image_of
-from casr_studio.media.extraction import usable_cores
+from casr_studio.media.parts import usable_cores
 
 if TYPE_CHECKING:
     from av import VideoFrame

@@ -66,6 +66,7 @@ def main(minutes):
                 press("Esc")
         press("K")
         settle()
+        wait(16_000)  # Until the window has next handed freed memory back.
         helper = max(psutil.Process().children(), key=lambda child: child.memory_info().rss)
         minute = turn * SECONDS_BETWEEN_TRAININGS // 60
         print(

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import threading
 import traceback
 from contextlib import closing, suppress
 from logging.handlers import RotatingFileHandler
@@ -19,18 +20,19 @@ def log_file() -> Path:
 
 
 class ErrorHook(QObject):
-    """Takes the place of `sys.excepthook` until `shutdown`. Errors may come from any thread."""
+    """Takes every thread's uncaught errors, until `shutdown`."""
 
     _raised = Signal(object)
 
     def __init__(self, notices: Notices) -> None:
         super().__init__(notices)
-        self._notices, self._outer = notices, sys.excepthook
+        self._notices, self._outer = notices, (sys.excepthook, threading.excepthook)
         self._raised.connect(self._show)
         sys.excepthook = lambda _kind, error, _trace: self._raised.emit(error)
+        threading.excepthook = lambda raised: self._raised.emit(raised.exc_value)
 
     def shutdown(self) -> None:
-        sys.excepthook = self._outer
+        sys.excepthook, threading.excepthook = self._outer
 
     def _show(self, error: BaseException) -> None:
         if isinstance(error, CasrError | OSError):

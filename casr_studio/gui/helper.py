@@ -12,6 +12,7 @@ from typing import Any
 
 from casr_studio.core.errors import Cancelled, CasrError
 from casr_studio.core.progress import Progress
+from casr_studio.core.threads import make_parsing_thread_safe
 
 CANCEL = "cancel"
 PROGRESS, FINISHED, FAILED, CRASHED, CANCELLED = (
@@ -39,6 +40,7 @@ class _Reporter:
 def serve(pipe: Connection) -> None:
     """Run `(function's name, arguments)` jobs until the window's end of the pipe closes."""
     _leave_room_for_the_window()
+    make_parsing_thread_safe()
     jobs: SimpleQueue[tuple[str, tuple[Any, ...], Event]] = SimpleQueue()
 
     def listen() -> None:

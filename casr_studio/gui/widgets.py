@@ -1,6 +1,7 @@
 """Small widgets that panels and dialogs share. Users' text stays plain text in all of them."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from html import escape
 
 from PySide6.QtCore import QEvent, QPoint, QSize, Qt
@@ -63,6 +64,7 @@ def popup(menu: QMenu, where: QPoint) -> None:
     menu.popup(where)
 
 
+@lru_cache(maxsize=512)
 def swatch(colour: str) -> QIcon:
     picture = QPixmap(32, 32)
     picture.fill(Qt.GlobalColor.transparent)

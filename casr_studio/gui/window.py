@@ -19,11 +19,13 @@ from PySide6.QtWidgets import (
 )
 
 from casr_studio.core.files import data_folder
+from casr_studio.core.threads import make_parsing_thread_safe
 from casr_studio.gui.actions import ENTRIES, Actions, Needs
 from casr_studio.gui.commands import handlers
 from casr_studio.gui.crashes import ErrorHook
 from casr_studio.gui.editing import Editor
 from casr_studio.gui.errands import Errands
+from casr_studio.gui.memory import trim_regularly
 from casr_studio.gui.modelling import Modeller
 from casr_studio.gui.navigation import Navigator
 from casr_studio.gui.opening import Opener
@@ -67,6 +69,7 @@ class Window(QMainWindow):
         super().__init__()
         self.setAcceptDrops(True)
         self.setWindowIcon(QIcon(str(ICON_FILE)))
+        make_parsing_thread_safe()
         self.settings = QSettings(str(data_folder() / "settings.ini"), QSettings.Format.IniFormat)
         chosen = self.settings.value("theme")
         apply_theme(str(chosen) if chosen in THEMES else system_theme())
@@ -77,9 +80,10 @@ class Window(QMainWindow):
         self._playing: tuple[object, ...] = ()
         self.session.media_changed.connect(self._open_media)
         self._make_panels()
-        self._backups = Errands(self)
+        self._chores = Errands(self)
+        trim_regularly(self, self._chores)
         self.opener = Opener(
-            self, self.session, self.player, self.timeline.view, self._backups, self.settings
+            self, self.session, self.player, self.timeline.view, self._chores, self.settings
         )
         self.transfers = Transfers(self, self.session, self.opener, self.notices, self.settings)
         self.modeller = Modeller(self, self.session, self.worker, self.opener, self.notices)
@@ -275,7 +279,7 @@ class Window(QMainWindow):
         self.settings.sync()
         self.modeller.retraining_delay.stop()
         for part in (
-            *(self.worker, self.transfers, self._backups, self.navigator, self.heat, self.scores),
+            *(self.worker, self.transfers, self._chores, self.navigator, self.heat, self.scores),
             *(self.timeline.ruler.thumbnails, self.player, self.session),
         ):
             part.shutdown()

@@ -33,12 +33,13 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
+      # Set the repository variable TORCH_CPU_INDEX to the index that pytorch.org gives for CPU.
       - name: Install Qt's libraries and torch's CPU build
         if: matrix.system == 'linux'
         run: |
           sh packaging/system-libraries.sh
           python -m pip install --no-deps "$(grep '^torch==' requirements.txt)" \
-            --index-url https://download.pytorch.org/whl/cpu
+            --index-url "${{ vars.TORCH_CPU_INDEX }}"
       - name: Install
         run: |
           python -m pip install -r requirements.txt -r packaging/requirements.txt

@@ -153,7 +153,8 @@ def _views(window: Window) -> Handlers:
         text = (
             f"CASR Studio {version('casr-studio')}: frame-accurate action labels for video.\n\n"
             "MIT licence. It stands on Qt (LGPL), PyTorch, FFmpeg through PyAV, OpenCV and "
-            f"pyqtgraph.\n\nUnexpected errors are logged in {log_file()}."
+            "pyqtgraph. A desktop bundle as a whole is under the GPL: see its NOTICES.txt.\n\n"
+            f"Unexpected errors are logged in {log_file()}."
         )
         show_text(window, "About", text)
 

@@ -27,8 +27,8 @@ OBSERVATIONS_PER_SEGMENT = 6.0
 """Neighbouring steps are far from independent: a typical segment counts as this many."""
 PROBABILITY_FLOOR = 0.01
 SHORT_ACTION_LIFT = 0.5
-"""A network underrates actions with few steps: divide by this power of the typical length,
-up to a factor of e either way."""
+"""A network underrates short actions: their probability is multiplied by this power of how much
+shorter than the median they are, and by e at most."""
 UNSEEN_ORDER_COUNT = 3.0
 """Imaginary transitions out of each label, shared among all the others."""
 USUAL_SPREAD, USUAL_SPREAD_COUNT = 0.7, 2.0
@@ -173,7 +173,7 @@ def _step_scores(
 ) -> NDArray[np.float32]:
     """Return what each label costs at each step, against the best label there."""
     scores = np.log(probabilities + np.float32(PROBABILITY_FLOOR))
-    scores += np.clip(SHORT_ACTION_LIFT * (float(np.log(median_steps)) - log_lengths), -1, 1)
+    scores += np.clip(SHORT_ACTION_LIFT * (float(np.log(median_steps)) - log_lengths), 0, 1)
     scores -= scores.max(1, keepdims=True)
     # A step of a short action is a larger share of its segment, so it counts for more. So does a
     # short label's claim on a long action's step, or such labels could be slipped in for nothing.

@@ -115,7 +115,7 @@ def piece_spans(example: Example, longest: float) -> list[tuple[int, int]]:
 
 
 def _default_plan(recipe: Recipe, examples: Sequence[Example], inherited: Layout | None) -> Plan:
-    ease = separability(examples)
+    entry, ease = find_entry(recipe.backbone), separability(examples)
     layout = inherited or _default_layout(examples, ease)
     pieces = sum(len(piece_spans(example, LONGEST_PIECE * layout.window)) for example in examples)
     segments = sum(len(example.labels) for example in examples)
@@ -136,10 +136,10 @@ def _default_plan(recipe: Recipe, examples: Sequence[Example], inherited: Layout
         layout=layout,
         epochs=math.ceil(readings / pieces),
         learning_rate=1.5e-3 if inherited else 3e-3,
-        casr_weight=round(float(np.interp(mixing, (0, 1), CASR_WEIGHTS)), 3),
+        casr_weight=round(entry.loss_scale * float(np.interp(mixing, (0, 1), CASR_WEIGHTS)), 3),
         batch_size=128,
         longest_piece=LONGEST_PIECE,
-        pieces_per_step=find_entry(recipe.backbone).least_pieces,
+        pieces_per_step=entry.least_pieces,
         one_cycle=True,
         channel_dropout=round(0.1 + 0.2 * redundancy, 2),
         mixing=mixing,

@@ -104,3 +104,9 @@ def test_very_short_labels_do_not_fill_a_doubtful_long_action():
 def test_a_clear_action_of_twice_its_usual_length_is_not_split():
     priors = learn_priors([timeline(("a" * 100 + "b" * 10) * 200)], "abc")
     assert decode(believing("a" * 200, 0.999), priors).names == ["a"]
+
+
+@pytest.mark.parametrize("locked", ["...aaaa.....", "aaaaa.aaaaaa", "......a....."])
+def test_locking_part_of_a_clear_action_invents_no_boundary(locked):
+    priors = learn_priors([timeline(("a" * 12 + "bbb") * 20)], "abc")
+    assert drawn(decode(believing("a" * 12, 0.95), priors, timeline(locked))) == "a" * 12

@@ -18,7 +18,8 @@ the next boundary. Where a span is marked, the key paints the span instead. The 
 get 1 to 9 and `background` gets 0; right-click a label to give it any free key.
 
 Relabel, Delete, Accept and the like apply to the marked span, or else to the segment at the
-playhead. With only one mark set, the playhead is the span's other end.
+playhead, as far as that is all reviewed or all suggested. Delete and Note take a point event at the
+playhead first. With only one mark set, the playhead is the span's other end.
 
 ## Mouse
 
@@ -28,7 +29,7 @@ playhead. With only one mark set, the playhead is the span's other end.
 | The track being edited | Click | Go there, and mark that segment until the playhead moves |
 | The track being edited | Drag | Mark a span; then press a label's key, or click a label |
 | A boundary there | Drag | Move it, with the frames on both sides on show |
-| Either drag | Hold Alt | Do not snap to the playhead and the other tracks |
+| Either drag | Hold Shift | Do not snap to the playhead and the other tracks |
 | The track being edited | Double click | Relabel the segment |
 | Any other track | Double click | Copy that segment into the track being edited |
 | An editable track's name | Click | Edit that track |

@@ -3,9 +3,14 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from casr_studio.core.edits import Edit, layered, union, without
+import numpy as np
+
+from casr_studio.core.edits import Edit, layered, span_at, union, without
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.tracks import Track
+
+# Nudging a boundary settles about this many frames, which still belong with their segment.
+_ANCHOR_FRAMES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +53,26 @@ class Corrections:
         """Count the frames whose label only a model has chosen."""
         return self.shown.labelled_frames - self.human.labelled_frames
 
+    def piece_at(self, frame: int) -> tuple[int, int]:
+        """Return the shown segment or gap at a frame, as far as it is all settled or all not.
+
+        Correcting a suggestion must not reach into the settled frames that it happens to continue.
+        """
+        start, stop = span_at(self.shown, frame)
+        settled = self.settled.moved(
+            self.settled.length, *np.clip([self.settled.starts, self.settled.stops], start, stop)
+        )
+        first, last = span_at(settled.take(settled.stops - settled.starts > _ANCHOR_FRAMES), frame)
+        return max(start, first), min(stop, last)
+
     def after(self, edit: Edit) -> Track:
         """Return the track that keeps an edit of `shown`."""
         reviewed = union(self.reviewed, edit.touched)
+        if edit.segmentation is not self.shown:
+            # An emptied frame that hides nothing is simply open again, for a model to suggest.
+            emptied = without(edit.touched, edit.segmentation)
+            if len(emptied):
+                reviewed = without(reviewed, without(without(emptied, self.truth), self.suggestion))
         kept = edit.segmentation.restricted(reviewed)
         return replace(self.track, segmentation=kept, reviewed=reviewed)
 

@@ -82,16 +82,6 @@ def paint(segmentation: Segmentation, start: int, stop: int, label: str | None) 
     return Edit(painted.merged([start, stop]), span)
 
 
-def begin(segmentation: Segmentation, frame: int, label: str) -> Edit:
-    """Start an action at `frame`; it lasts until the next boundary."""
-    return paint(segmentation, frame, span_at(segmentation, frame)[1], label)
-
-
-def relabel(segmentation: Segmentation, frame: int, label: str | None) -> Edit:
-    """Paint the whole segment or gap at `frame`."""
-    return paint(segmentation, *span_at(segmentation, frame), label)
-
-
 def relabel_alike(segmentation: Segmentation, frame: int, label: str) -> Edit:
     """Relabel every segment that has the label found at `frame` or, from a gap, every gap."""
     old, length = segmentation.label_at(frame), segmentation.length

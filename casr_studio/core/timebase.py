@@ -29,6 +29,10 @@ def obvious_stride(steps: int, frames: int) -> float | None:
     return None
 
 
+def _middles(edges: Ints) -> Ints:
+    return np.maximum(edges[:-1], (edges[:-1] + edges[1:] - 1) // 2)
+
+
 @dataclass(frozen=True)
 class Grid:
     """How `steps` rows of features or labels lie on a recording's frames.
@@ -98,11 +102,21 @@ class Timebase:
         index = np.searchsorted(self.step_edges(grid), frames, side="right") - 1
         return np.minimum(index, grid.steps - 1)
 
-    def to_frames(self, segmentation: Segmentation, grid: Grid) -> Segmentation:
-        """Move a segmentation of `grid`'s steps to the frames. Frames past it are unlabelled."""
+    def to_frames(
+        self, segmentation: Segmentation, grid: Grid, exact: Ints | None = None
+    ) -> Segmentation:
+        """Move a segmentation of `grid`'s steps to the frames. Frames past it are unlabelled.
+
+        A boundary that `to_steps` would have taken from one of the `exact` frames returns to it.
+        """
         if grid == Grid(self.frames):
             return segmentation
         edges = self.step_edges(grid)
+        if exact is not None:
+            inner = exact[(exact > 0) & (exact < edges[-1])]
+            steps = np.searchsorted(_middles(edges), inner)
+            edges[steps[steps < grid.steps]] = inner[steps < grid.steps]
+            edges = np.maximum.accumulate(np.append(0, edges[1:]))
         return segmentation.moved(
             self.frames, edges[segmentation.starts], edges[segmentation.stops]
         )
@@ -111,8 +125,7 @@ class Timebase:
         """Give each step the label of its middle frame."""
         if grid == Grid(self.frames):
             return segmentation
-        edges = self.step_edges(grid)
-        middles = np.maximum(edges[:-1], (edges[:-1] + edges[1:] - 1) // 2)
+        middles = _middles(self.step_edges(grid))
         starts, stops = np.searchsorted(middles, [segmentation.starts, segmentation.stops])
         return segmentation.moved(grid.steps, starts, stops)
 

@@ -26,7 +26,8 @@ class Track:
     """A named segmentation and point events, on a grid of `segmentation.length` steps.
 
     Only a corrections track has `reviewed`, whose segments cover the frames that a person set or
-    accepted, and `source`, the track that fills the rest ('' chooses by itself).
+    accepted, and `source`, the track that fills the rest: '' chooses by itself, and the track's
+    own name hides suggestions.
     """
 
     name: str

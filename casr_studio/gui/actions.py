@@ -87,6 +87,7 @@ MENUS: dict[str, list[list[Entry]]] = {
             Entry("accept", "Accept", "A"),
             Entry("accept_all", "Accept the whole recording", "Ctrl+Shift+A"),
             Entry("unreview", "Make unreviewed again", "U"),
+            Entry("toggle_suggestions", "Hide or show the suggestions", "Shift+S"),
             Entry("start_from", "Start from the prediction", "Ctrl+Shift+P"),
         ],
         [
@@ -146,7 +147,7 @@ MENUS: dict[str, list[list[Entry]]] = {
         ],
         [
             Entry("extract", "Extract features…"),
-            Entry("propose", "Propose segments without labels", "Ctrl+G"),
+            Entry("propose", "Propose segments without labels…", "Ctrl+G"),
         ],
         [
             Entry("compare", "Compare backbones…", needs=_ANY),
@@ -161,6 +162,7 @@ MENUS: dict[str, list[list[Entry]]] = {
             Entry("zoom_fit", "Show everything", "Ctrl+0", "arrow-expand-horizontal"),
         ],
         [
+            Entry("no_captions", "Hide the labels on the video", needs=_ANY, checkable=True),
             Entry("next_panel", "Next side panel", "Ctrl+Right", needs=_PROJECT),
             Entry("theme", "Light or dark", "Ctrl+Shift+L", "theme-light-dark", needs=_ANY),
         ],

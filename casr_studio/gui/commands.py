@@ -57,20 +57,32 @@ def _edits(window: Window) -> Handlers:
         window.timeline.lanes.setFocus()
 
     def accept_and_next() -> None:
-        if session.corrections and len(session.corrections.suggestion):
+        if editor.is_group(editor.shown.label_at(window.player.frame)):
+            prompts.relabel_alike()
+        elif session.corrections and len(session.corrections.suggestion):
             editor.accept()
             navigator.to_doubt(after_this=False)
         else:
             session.hinted.emit("There are no suggestions to accept. Train a model first.")
 
     def toggle_done() -> None:
-        if session.recording:
-            session.recording.done = not session.recording.done
-            session.reload()
+        recording = session.recording
+        assert recording is not None
+        recording.done = not recording.done
+        session.reload()
+        left = session.corrections.suggested_frames if session.corrections else 0
+
+        def accept_them() -> None:
+            session.show_recording(recording.name)
+            editor.accept_all()
+
+        if recording.done and left:
+            text = f"{recording.name} is marked done, but {left:,} frames are only suggested."
+            window.notices.tell([text], ("Accept them", accept_them))
 
     named = (
         *("undo", "redo", "mark_in", "mark_out", "select_segment", "end_action", "split", "merge"),
-        *("delete", "accept", "accept_all", "unreview", "start_from"),
+        *("delete", "accept", "accept_all", "unreview", "start_from", "toggle_suggestions"),
     )
     typed = ("find_label", "relabel", "relabel_alike", "note", "point", "new_track", "next_track")
     return {
@@ -133,7 +145,7 @@ def _models(window: Window) -> Handlers:
         "predict": modeller.ask_to_predict,
         "refine": modeller.ask_to_refine,
         "extract": modeller.ask_to_extract,
-        "propose": modeller.propose,
+        "propose": modeller.ask_to_propose,
         "compare": modeller.ask_to_compare,
         "figures": figures,
         "cancel": window.worker.cancel,

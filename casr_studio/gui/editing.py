@@ -1,11 +1,13 @@
 """The user's edits, made at the playhead or on the marked span."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from PySide6.QtCore import QObject
 
 from casr_studio.core import edits
+from casr_studio.core.corrections import Corrections
 from casr_studio.core.errors import InputError
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.tracks import Point, Role
@@ -29,8 +31,19 @@ class Editor(QObject):
 
     @property
     def shown(self) -> Segmentation:
+        return self._corrections.shown
+
+    @property
+    def _corrections(self) -> Corrections:
         assert self._session.corrections is not None
-        return self._session.corrections.shown
+        return self._session.corrections
+
+    def points_here(self) -> list[Point]:
+        return [p for p in self._corrections.track.points if p.frame == self._player.frame]
+
+    def is_group(self, label: str | None) -> bool:
+        """Tell a proposed group, which must be named before it is accepted, from a label."""
+        return label is not None and all(label != own.name for own in self._session.labels)
 
     def marked(self) -> tuple[int, int] | None:
         """Return the marked span. The playhead stands in for a missing mark."""
@@ -41,7 +54,7 @@ class Editor(QObject):
 
     def target(self) -> tuple[int, int]:
         """Return the marked span, or else the segment or gap at the playhead."""
-        return self.marked() or edits.span_at(self.shown, self._player.frame)
+        return self.marked() or self._corrections.piece_at(self._player.frame)
 
     def mark_in(self) -> None:
         frame, last = self._player.frame, self._session.mark_out
@@ -55,7 +68,7 @@ class Editor(QObject):
 
     def select_segment(self) -> None:
         """Mark the segment at the playhead, until the playhead moves."""
-        self._session.set_marks(*edits.span_at(self.shown, self._player.frame))
+        self._session.set_marks(*self._corrections.piece_at(self._player.frame))
         self._passing_selection = True
 
     def apply_label(self, label: str) -> None:
@@ -64,7 +77,8 @@ class Editor(QObject):
         if span := self.marked():
             self.paint(*span, label)
         else:
-            self._edit(f"Start {label}", lambda shown: edits.begin(shown, frame, label))
+            stop = self._corrections.piece_at(frame)[1]
+            self._edit(f"Start {label}", lambda shown: edits.paint(shown, frame, stop, label))
 
     def paint(self, start: int, stop: int, label: str | None) -> None:
         description = "Delete" if label is None else f"Paint {label}"
@@ -75,17 +89,20 @@ class Editor(QObject):
         self._edit(description, lambda shown: edits.relabel_alike(shown, frame, label))
 
     def delete(self) -> None:
-        self.paint(*self.target(), None)
+        """Delete the marked span, else a point event at the playhead, else the segment there."""
+        if (points := self.points_here()) and not self.marked():
+            self.toggle_point(points[0])
+        else:
+            self.paint(*self.target(), None)
 
     def end_action(self) -> None:
         """Stop the running action before the frame shown, and leave the rest to be decided."""
-        frame, corrections = self._player.frame, self._session.corrections
-        assert corrections is not None
-        stop = edits.span_at(self.shown, frame)[1]
+        frame, corrections, track = self._player.frame, self._corrections, self._session.track
+        stop = corrections.piece_at(frame)[1]
         if corrections.reviewed.index_at(frame) is None or corrections.truth.label_at(frame):
             self.paint(frame, stop, None)
         else:
-            self._change(lambda recording: recording.release(frame, stop, self._session.track))
+            self._change(lambda recording: recording.release(frame, stop, track, "End the action"))
 
     def split(self) -> None:
         frame = self._player.frame
@@ -96,11 +113,18 @@ class Editor(QObject):
         self._edit("Merge with the next", lambda shown: edits.merge(shown, frame))
 
     def accept(self) -> None:
-        start, stop = self.target()
-        self._edit("Accept", lambda shown: edits.accept(shown, start, stop))
+        start, stop = self.marked() or edits.span_at(self.shown, self._player.frame)
+        self._accept("Accept", start, stop)
+
+    def _accept(self, description: str, start: int, stop: int) -> None:
+        span = edits.mask(self.shown.length, start, stop)
+        if any(map(self.is_group, self.shown.restricted(span).names)):
+            self._session.hinted.emit("A group needs a name before it is accepted: press Shift+R.")
+        else:
+            self._edit(description, lambda shown: edits.accept(shown, start, stop))
 
     def accept_all(self) -> None:
-        self._edit("Accept all", lambda shown: edits.accept(shown, 0, shown.length))
+        self._accept("Accept all", 0, self.shown.length)
 
     def unreview(self) -> None:
         start, stop = self.target()
@@ -109,12 +133,19 @@ class Editor(QObject):
     def annotate(self, frame: int, note: str) -> None:
         self._edit("Note", lambda shown: edits.annotate(shown, frame, note))
 
+    def annotate_point(self, point: Point, note: str) -> None:
+        self._change(lambda recording: recording.annotate_point(point, note, self._session.track))
+
+    def toggle_suggestions(self) -> None:
+        self._change(Recording.toggle_suggestions)
+
     def toggle_point(self, point: Point) -> None:
         self._change(lambda recording: recording.toggle_point(point, self._session.track))
 
     def move_boundary(self, boundary: int, frame: int) -> None:
         if frame != boundary:
-            self._edit("Move a boundary", lambda shown: edits.move_boundary(shown, boundary, frame))
+            move = partial(edits.move_boundary, boundary=boundary, frame=frame)
+            self._edit("Move a boundary", move, frame)
 
     def nearest_boundary(self) -> int | None:
         inner = self.shown.boundaries[1:-1]
@@ -142,7 +173,9 @@ class Editor(QObject):
 
     def take_alternative(self, rank: int) -> None:
         others = self.alternatives()
-        if rank < len(others):
+        if others and not self.marked() and self._corrections.settled.label_at(self._player.frame):
+            self._session.hinted.emit("This frame is reviewed. Press R to relabel it.")
+        elif rank < len(others):
             self.paint(*self.target(), others[rank][0])
         else:
             self._session.hinted.emit("Train a model to get its other labels for a segment.")
@@ -172,13 +205,16 @@ class Editor(QObject):
         text = f"{did}: {step}" if step else f"Nothing to {verb} in this recording."
         self._session.hinted.emit(text)
 
-    def _edit(self, description: str, change: Change) -> None:
+    def _edit(self, description: str, change: Change, frame: int | None = None) -> None:
         session = self._session
         if session.corrections is not None:
             suggestion = session.corrections.suggestion
-            self._change(lambda own: own.edit(description, change, session.track, suggestion))
+            self._change(
+                lambda own: own.edit(description, change, session.track, suggestion, frame)
+            )
 
     def _change(self, action: Callable[[Recording], object]) -> None:
+        self._session.hinted.emit("")
         try:
             self._session.change(action)
         except InputError as error:

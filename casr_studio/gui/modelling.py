@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
 from casr_studio.core.errors import InputError
-from casr_studio.gui.dialogs.asking import ask_choice, confirm
+from casr_studio.gui.dialogs.asking import ask_choice, ask_text, confirm
 from casr_studio.gui.opening import Opener
 from casr_studio.gui.panels.notices import Notices
 from casr_studio.gui.session import Session
@@ -110,15 +111,20 @@ class Modeller(QObject):
 
         ExtractDialog(self._window, extract).open()
 
-    def propose(self) -> None:
-        assert self._session.recording is not None
+    def ask_to_propose(self) -> None:
+        recording = self._session.recording
+        assert recording is not None
         advice = "Each group is a kind of segment. Shift+R names the one at the playhead."
-        self._submit(
-            "Proposing segments",
-            "featuring:propose_segments",
-            self._session.recording.name,
-            then=lambda: self._notices.tell([advice]),
-        )
+
+        def propose(text: str) -> None:
+            if not re.fullmatch(r"([2-9]|[1-9]\d)?", text.strip()):
+                raise InputError("Type a number from 2 to 99, or nothing.")
+            arguments = (recording.name, int(text) if text.strip() else None)
+            tell = partial(self._notices.tell, [advice])
+            self._submit("Proposing segments", "featuring:propose_segments", *arguments, then=tell)
+
+        text = "How many kinds of action are there? Leave it empty to let the data decide."
+        ask_text(self._window, "Propose segments", text, propose)
 
     def ask_to_compare(self) -> None:
         from casr_studio.gui.dialogs.comparing import CompareDialog, show_report

@@ -88,9 +88,16 @@ class Opener(QObject):
             # On this thread, so that no edit falls between the copy and the change to it.
             project.copy_to(target)
             self.remember_position()
-            positions = self._positions()
-            self._save_positions({str(target): positions[str(project.folder)]} | positions)
+            self._save_positions(
+                {str(target): self._positions()[str(project.folder)]} | self._positions()
+            )
             self.open(target)
+            # The old copy would otherwise be one click away, under the same name.
+            self._save_positions(
+                {k: v for k, v in self._positions().items() if k != str(project.folder)}
+            )
+            text = f"You are now working in {target}. The old copy stays in {project.folder}."
+            self._session.told.emit([text], None)
 
         self._ask_name("Save the project as", project.name, copy)
 

@@ -36,9 +36,7 @@ class Prompts:
         self._find(title, partial(self._editor.relabel_alike, frame))
 
     def point(self) -> None:
-        frame, corrections = self._player.frame, self._session.corrections
-        assert corrections is not None
-        here = [point for point in corrections.track.points if point.frame == frame]
+        frame, here = self._player.frame, self._editor.points_here()
 
         def toggle(label: str) -> None:
             same = (point for point in here if point.label == label)
@@ -50,6 +48,10 @@ class Prompts:
     def note(self) -> None:
         self._player.pause()
         frame, shown = self._player.frame, self._editor.shown
+        for point in self._editor.points_here()[:1]:
+            annotate = partial(self._editor.annotate_point, point)
+            ask_text(self._window, "Note", f"A note on this {point.label}:", annotate, point.note)
+            return
         if (index := shown.index_at(frame)) is None:
             self._session.hinted.emit("There is no segment at the playhead.")
             return

@@ -58,6 +58,8 @@ class Session(QObject):
     resuggested = Signal(list)
     """The spans that a new suggestion changed."""
     hinted = Signal(str)
+    told = Signal(list, object)
+    """Lines for a notice, and what it offers."""
     failed = Signal(str)
 
     def __init__(self, parent: QObject | None = None) -> None:
@@ -144,7 +146,7 @@ class Session(QObject):
 
     def compare(self, first: str, second: str) -> None:
         self._compared = (first, second)
-        self.tracks_changed.emit()
+        self._read_recording()
 
     def change(self, action: Callable[[Recording], object]) -> None:
         """Change the open recording. The window then shows what the store holds, come what may."""
@@ -234,7 +236,7 @@ class Session(QObject):
                 track.role,
                 track.segmentation,
                 track.points,
-                counts=self._scored(track.name, track.segmentation, truth),
+                counts=self._scored(track.name, track.segmentation, truth, track.role),
                 seen=origins[track.name].seen,
                 is_truth=track.segmentation is truth,
             )
@@ -242,12 +244,16 @@ class Session(QObject):
         ]
         for name, layers in editable.items():
             is_truth = not truths and name == CORRECTIONS
-            counts = None if is_truth else self._scored(name, layers.shown, truth)
+            counts = None if is_truth else self._scored(name, layers.shown, truth, Role.CORRECTIONS)
             lane = Lane(name, Role.CORRECTIONS, layers.shown, layers.track.points, layers.settled)
             self.lanes.append(replace(lane, counts=counts, is_truth=is_truth))
 
-    def _scored(self, name: str, labels: Segmentation, truth: Segmentation) -> Counts | None:
-        if labels is truth or not len(labels) or not len(truth):
+    def _scored(
+        self, name: str, labels: Segmentation, truth: Segmentation, role: Role
+    ) -> Counts | None:
+        """Another subject's or tier's track is no attempt at the truth, unless it is compared."""
+        attempts = role is Role.PREDICTION or name in (CORRECTIONS, *(self._compared or ()))
+        if not attempts or labels is truth or not len(labels) or not len(truth):
             return None
         key = (labels, truth, self.background)
         if name not in self._counts or self._counts[name][0] != key:

@@ -103,8 +103,8 @@ QProgressBar::chunk {{ background: {accent}; border-radius: 2px; }}
 #badge {{ color: {warning}; border: 1px solid {warning}; border-radius: 9px; padding: 1px 9px;
     margin: 4px; }}
 #dropzone {{ border: 2px dashed {line}; border-radius: 14px; background: {panel}; }}
-#notice, #problem {{ background: {panel}; border-left: 4px solid {accent}; border-radius: 4px; }}
-#problem {{ border-left-color: {danger}; }}
+#notice, #problem {{ background: {raised}; border: 1px solid {accent}; border-radius: 6px; }}
+#problem {{ border-color: {danger}; }}
 """
 
 

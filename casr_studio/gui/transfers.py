@@ -143,6 +143,7 @@ class Transfers(QObject):
         errands.run(opened, finish)
 
     def _report(self, success: str, problems: list[str]) -> None:
+        self._notices.clear()
         self._notices.tell(problems or [success], problem=bool(problems))
 
     def _add(self, items: Sequence[Path | Request]) -> None:

@@ -78,6 +78,7 @@ class Window(QMainWindow):
         self.editor = Editor(self.session, self.player)
         self.navigator = Navigator(self.session, self.player)
         self._playing: tuple[object, ...] = ()
+        self._frames_left_at: dict[tuple[object, ...], int] = {}
         self.session.media_changed.connect(self._open_media)
         self._make_panels()
         self._chores = Errands(self)
@@ -162,7 +163,7 @@ class Window(QMainWindow):
         left = _splitter(_DOWN, {self.recordings: (240, 1), self.labels: (210, 1)})
         right = _splitter(_DOWN, {self.side: (305, 1), self.results: (145, 0)})
         top = _splitter(_ACROSS, {left: (215, 0), self.viewer: (720, 3), right: (415, 1)})
-        whole = _splitter(_DOWN, {top: (450, 4), self.timeline: (232, 1)})
+        whole = _splitter(_DOWN, {top: (420, 4), self.timeline: (238, 1)})
         self._splitters = {"left": left, "right": right, "top": top, "whole": whole}
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
@@ -172,9 +173,10 @@ class Window(QMainWindow):
         layout = QVBoxLayout(centre)
         layout.setContentsMargins(6, 2, 6, 0)
         layout.setSpacing(0)
-        layout.addWidget(self.notices)
+        self.notices.float_over(centre)
         layout.addWidget(self._pages, 1)
-        self.resize(QSize(1440, 900).boundedTo(self.screen().availableSize()))
+        # The title bar and frame come on top of the size.
+        self.resize(QSize(1440, 900).boundedTo(self.screen().availableSize() - QSize(8, 40)))
         if self.settings.contains("layout/window"):
             self.restoreGeometry(self.settings.value("layout/window"))
         for name, splitter in self._splitters.items():
@@ -186,12 +188,16 @@ class Window(QMainWindow):
     def _connect(self) -> None:
         session, modeller = self.session, self.modeller
         self.commands.bind(handlers(self))
+        self.commands.bind_switch("no_captions", self.viewer.hide_captions)
         self.commands.bind_switch("mute", self.player.set_muted)
         self.commands.bind_switch("auto_retrain", partial(setattr, modeller, "retrains_by_itself"))
         session.recordings_changed.connect(self._show_state)
         session.media_changed.connect(self._show_state)
         session.project_changed.connect(self.notices.clear)
         session.hinted.connect(self.status.hint)
+        session.told.connect(self.notices.tell)
+        self.segments.menu_requested.connect(self.timeline.show_menu)
+        self.segments.note_requested.connect(self.commands["note"].trigger)
         session.failed.connect(self.notices.complain)
         self.player.failed.connect(self._offer_relinking)
         self.opener.recent_changed.connect(self._show_recent)
@@ -219,10 +225,13 @@ class Window(QMainWindow):
         recording = (folder, session.recording and session.recording.id)
         playing = (recording, media.video, session.frames, media.timebase.times is None)
         if playing != self._playing:
+            if self._playing:
+                self._frames_left_at[self._playing] = self.player.frame
             self._playing = playing
             self.player.open(media.video, media.timebase)
             self.timeline.ruler.thumbnails.open(media.video, media.timebase)
             self.timeline.view.set_frames(session.frames)
+            self.player.seek(self._frames_left_at.get(playing, 0))
 
     def _offer_relinking(self, text: str) -> None:
         offer = ("Find moved files…", self.transfers.ask_to_relink)

@@ -86,9 +86,11 @@ class _Importer:
         self.project, self.outcome, self.current = project, outcome, current
         self.gained_frames: set[str] = set()
         self._names = {pairing_key(name): name for name in project.names}
+        self._brought_media = False
         self._widths: dict[tuple[Path, str], int | None] = {}
 
     def run(self, requests: Sequence[Request], monitor: Monitor) -> None:
+        self._brought_media = any(own.kind in (Kind.VIDEO, Kind.FEATURES) for own in requests)
         for done, request in enumerate(requests):
             monitor.report(Progress(f"Reading {request.path.name}", done, len(requests)))
             part = Part(monitor, done / len(requests), (done + 1) / len(requests))
@@ -233,7 +235,9 @@ class _Importer:
                 "recording",
                 {current: f"The open recording, {current}"} | (other or {WAIT: f"Wait for {own}"}),
             )
-        return own if sheet.length else None
+        # Among videos, a text file that matches none is likelier someone's notes than labels.
+        is_stray = not request.dropped_itself and self._brought_media
+        return own if sheet.length and request.only is None and not is_stray else None
 
     def _place(self, request: Request, sheet: Sheet, name: str) -> None:
         project, path = self.project, request.path

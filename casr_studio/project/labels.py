@@ -13,6 +13,7 @@ from casr_studio.project.store import Store
 _AUTOMATIC_KEYS = "123456789"
 _BACKGROUND_KEY = "0"
 _LONGEST_NAME = 10_000
+_HIDDEN_HUES = 40  # Far enough along the colours that a group looks like no listed label.
 _MOST_LABELS = 20_000
 _COLUMNS = ("name", "colour", "key", "background", "hidden", "merged_into")
 
@@ -90,7 +91,10 @@ class LabelSet:
                     taken = any(row["key"] == _BACKGROUND_KEY for row in rows)
                     colour, key = BACKGROUND_COLOUR, "" if taken else _BACKGROUND_KEY
                 else:
-                    colour, key = label_colour(coloured), keys.pop(0) if keys and not hidden else ""
+                    colour, key = (
+                        label_colour(coloured + _HIDDEN_HUES * hidden),
+                        keys.pop(0) if keys and not hidden else "",
+                    )
                     coloured += 1
                 ids[name] = self._store.write(
                     "INSERT INTO labels (name, colour, key, background, hidden) "

@@ -183,6 +183,13 @@ class Project:
                 self.store.write("DELETE FROM recordings WHERE id = ?", recording.id)
         self.predictions.discard(arrays)
 
+    def track_names(self) -> list[str]:
+        """List the names that tracks have, or had, in any recording."""
+        return [
+            row[0]
+            for row in self.store.rows("SELECT name FROM tracks GROUP BY name ORDER BY min(id)")
+        ]
+
     def set_doubt(self, name: str, doubt: float | None) -> None:
         if doubt != self.store.value("SELECT doubt FROM recordings WHERE name = ?", name):
             self.store.write("UPDATE recordings SET doubt = ? WHERE name = ?", doubt, name)

@@ -100,7 +100,7 @@ class Recording:
             suggester = source if source and source.role is Role.PREDICTION else None
             if track == CORRECTIONS and suggester is None:
                 truth = truth or self.preferred(Role.TRUTH)
-                suggester = self.preferred(Role.PREDICTION)
+                suggester = None if own and own.source == track else self.preferred(Role.PREDICTION)
         return Corrections(
             own or Track(track, empty, truth.points if truth else (), Role.CORRECTIONS, empty),
             truth.segmentation if truth else empty,
@@ -131,21 +131,28 @@ class Recording:
         change: Callable[[Segmentation], edits.Edit],
         track: str = CORRECTIONS,
         suggestion: Segmentation | None = None,
+        frame: int | None = None,
     ) -> None:
-        """Apply an edit to what a track shows, with `suggestion` where the caller shows its own."""
+        """Apply an edit to what a track shows, with `suggestion` where the caller shows its own.
+
+        The history places it at `frame`, by default the first that it settles.
+        """
         with self._store.transaction():
             corrections = self.corrections(track)
             if suggestion is not None and suggestion.length == corrections.suggestion.length:
                 corrections = replace(corrections, suggestion=suggestion)
             edit = change(corrections.shown)
-            frame = int(edit.touched.starts[0]) if len(edit.touched) else None
+            if frame is None and len(edit.touched):
+                frame = int(edit.touched.starts[0])
             self._commit(description, {track: corrections.after(edit)}, frame)
 
-    def release(self, start: int, stop: int, track: str = CORRECTIONS) -> None:
+    def release(
+        self, start: int, stop: int, track: str = CORRECTIONS, description: str = "Unreview"
+    ) -> None:
         """Make frames unreviewed again, so that the truth or the suggestion shows."""
         with self._store.transaction():
             released = self.corrections(track).released(edits.mask(len(self), start, stop))
-            self._commit("Unreview", {track: released}, start)
+            self._commit(description, {track: released}, start)
 
     def toggle_point(self, point: Point, track: str = CORRECTIONS) -> None:
         """Mark a point event, or remove it if it is there."""
@@ -155,6 +162,20 @@ class Recording:
             points = tuple(sorted(set(own.points) ^ {point}))
             verb = "Mark" if point in points else "Unmark"
             self._commit(f"{verb} {point.label}", {track: replace(own, points=points)}, point.frame)
+
+    def annotate_point(self, point: Point, note: str, track: str = CORRECTIONS) -> None:
+        with self._store.transaction():
+            own = self.corrections(track).track
+            points = tuple(p._replace(note=note) if p == point else p for p in own.points)
+            self._commit("Note", {track: replace(own, points=points)}, point.frame)
+
+    def toggle_suggestions(self) -> None:
+        """Hide or show the model's suggestions in this recording, to label it unaided."""
+        with self._store.transaction():
+            own = self.corrections().track
+            hidden = own.source == CORRECTIONS
+            changed = replace(own, source="" if hidden else CORRECTIONS)
+            self._commit(f"{'Show' if hidden else 'Hide'} the suggestions", {CORRECTIONS: changed})
 
     def start_from(self, source: str, track: str = CORRECTIONS) -> None:
         """Fill a track's unreviewed frames from a truth or prediction track."""
@@ -169,14 +190,29 @@ class Recording:
     def new_track(self, name: str, source: str = "") -> None:
         """Add an editable track, for another subject or annotator."""
         with self._store.transaction():
-            if not name.strip() or name == CORRECTIONS or name in self.tracks():
-                raise InputError(f"{self.name} needs a new, non-empty name for this track.")
+            self._check_new_name(name)
             empty = Segmentation.from_segments(len(self))
             points = self._track(source).points if source else ()
             self._commit(
                 f"Add track {name}",
                 {name: Track(name, empty, points, Role.CORRECTIONS, empty, source)},
             )
+
+    def rename_track(self, name: str, new_name: str) -> None:
+        with self._store.transaction():
+            self._check_new_name(new_name)
+            tracks = self.history.tracks()
+            changes: dict[str, Track | None] = {
+                other: replace(track, source=new_name)
+                for other, track in tracks.items()
+                if track.source == name
+            }
+            changes |= {
+                name: None,
+                new_name: replace(tracks[self._track(name).name], name=new_name),
+            }
+            self.history.commit(f"Rename {name} to {new_name}", changes)
+            self.history.set_origin(new_name, self.history.origins()[name])
 
     def remove_track(self, name: str) -> None:
         with self._store.transaction():
@@ -243,6 +279,10 @@ class Recording:
                 raise InputError(f"{self.name} has no step {step}.")
             self.history.go_to(step)
             self._note_progress()
+
+    def _check_new_name(self, name: str) -> None:
+        if not name.strip() or name == CORRECTIONS or name in self.tracks():
+            raise InputError(f"{self.name} needs a new, non-empty name for this track.")
 
     def _track(self, name: str) -> Track:
         tracks = self.tracks()

@@ -36,6 +36,7 @@ class Request:
     mapping: tuple[str, ...] | None = None
     labels: Path | None = None
     test: bool | None = None
+    dropped_itself: bool = True
 
     @classmethod
     def of(cls, path: Path) -> "Request":
@@ -103,7 +104,8 @@ def _walk(path: Path, notes: list[str], depth: int) -> Iterator[Request]:
     elif not is_project(path):
         for child in sorted(path.iterdir()):
             if not child.name.startswith(".") and child.stem.upper() not in ("README", "LICENSE"):
-                yield from _walk(child, notes, depth - 1)
+                for found in _walk(child, notes, depth - 1):
+                    yield found if found.mapping else replace(found, dropped_itself=False)
 
 
 def _dataset(folder: Path, notes: list[str]) -> Iterator[Request]:

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
+
+import numpy as np
 
 from casr_studio.core.errors import InputError, StoreError, did_you_mean
 from casr_studio.core.progress import SILENT, Monitor, Part, Progress
@@ -71,6 +73,8 @@ def export(
         known = did_you_mean(format, FORMATS) or f" Choose from {', '.join(FORMATS)}."
         raise InputError(f"Unknown format {format!r}.{known}")
     folder = Path(folder).resolve()
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. Choose a folder to export into.")
     names = project.names if recordings is None else [project[name].name for name in recordings]
     stems = file_names(project.names)
     if format == DATASET:
@@ -141,11 +145,14 @@ def _tracks(project: Project, recording: Recording, which: str, result: Exported
     others = [n for n, t in stored.items() if t.role is not Role.PREDICTION and n != CORRECTIONS]
     truth = recording.preferred(Role.TRUTH)
     if which == CORRECTIONS and (others := [n for n in others if not truth or n != truth.name]):
-        result.notes.append(f"{recording.name}: not written are its tracks {', '.join(others)}.")
+        result.notes.append(f"{recording.name}: further tracks were left out: {', '.join(others)}.")
     tracks = []
     for name in names:
         if name == CORRECTIONS or (name in stored and stored[name].role is Role.CORRECTIONS):
             corrections = suggested(project, recording, name)
+            guess = corrections.suggestion  # Proposed groups are no labels until they are named.
+            named = np.isin(guess.labels, np.array(project.labels.names, object))
+            corrections = replace(corrections, suggestion=guess.take(named))
             result.frames += len(recording)
             result.suggested_frames += corrections.suggested_frames
             labels = corrections.shown if result.suggestions_kept else corrections.human

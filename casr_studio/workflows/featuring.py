@@ -64,7 +64,9 @@ def extract_again(
         return _extract(project, names, extractor, monitor, download)
 
 
-def propose_segments(folder: Path, name: str, monitor: Monitor = SILENT) -> list[str]:
+def propose_segments(
+    folder: Path, name: str, groups: int | None = None, monitor: Monitor = SILENT
+) -> list[str]:
     """Suggest boundaries and groups of similar segments, from a recording's features alone."""
     from casr_studio.analysis.grouping import propose_groups
 
@@ -76,7 +78,7 @@ def propose_segments(folder: Path, name: str, monitor: Monitor = SILENT) -> list
         if features is None:
             raise InputError(f"{name} has no features. Add some, or choose Extract features.")
         track = Track(
-            "Groups", propose_groups(features.load(), monitor=monitor), role=Role.PREDICTION
+            "Groups", propose_groups(features.load(), groups, monitor), role=Role.PREDICTION
         )
         with project.store.transaction():
             origin = Origin(run="groups", rank=recording.history.first_rank())

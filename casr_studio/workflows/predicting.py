@@ -31,7 +31,9 @@ def predict_project(
         models = [(run, Model.load(project.predictions.run_folder(run.name))) for run in runs]
         origin = models[0][1].run.feature_origin
         notes = fill_features(project, monitor, usual=origin) if origin else []
-        names = project.names if names is None else names
+        if names is None:
+            # A recording with only labels is nothing to complain of each time.
+            names = [own.name for own in project.summaries() if own.has_features or own.has_video]
         for done, name in enumerate(names):
             monitor.report(Progress(f"Predicting {name}", done, len(names)))
             part = Part(monitor, done / len(names), (done + 1) / len(names), name)

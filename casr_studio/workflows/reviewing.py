@@ -68,7 +68,10 @@ class Reviewer:
         per_frame = per_step[media.timebase.steps_at(frames, media.grid(steps))]
         per_frame[corrections.settled.indices_at(frames) >= 0] = 0
         back = present | {alias: name for name, alias in clashes.items()}
-        return Review(media.on_frames(decoded.renamed(back)), per_frame)
+        on_frames = media.timebase.to_frames(
+            decoded.renamed(back), media.grid(steps), human.boundaries
+        )
+        return Review(on_frames, per_frame)
 
     def alternatives(self, start: int, stop: int) -> list[tuple[str, float]]:
         """Return the labels for frames `[start, stop)` and their probabilities, likeliest first."""

@@ -16,11 +16,10 @@ from tests.timelines import drawn, timeline, timelines
         ("aaaaaaaa", edits.paint, (3, 5, "b"), "aaabbaaa"),
         ("aaabbaaa", edits.paint, (2, 6, None), "aa....aa"),
         ("a|a.b|b", edits.paint, (2, 3, "c"), "a|acb|b"),
-        ("aa....bb", edits.begin, (3, "c"), "aa.cccbb"),
         ("aaaa", edits.split, (1,), "a|aaa"),
         ("aa..bbcc", edits.merge, (0,), "aaaaaacc"),
         ("aa|aabb", edits.merge, (1,), "aaaabb"),
-        ("aabbaa", edits.relabel, (2, "a"), "aaaaaa"),
+        ("aabbaa", edits.paint, (2, 4, "a"), "aaaaaa"),
         ("aabbaac", edits.relabel_alike, (0, "c"), "ccbbccc"),
         ("..ab..c.", edits.relabel_alike, (0, "c"), "ccabcccc"),
         ("aaabbb", edits.move_boundary, (3, 5), "aaaaab"),
@@ -52,7 +51,7 @@ def test_an_edit_that_makes_no_sense_is_refused(edit, arguments):
 
 def test_a_note_survives_relabelling_and_splitting():
     noted = edits.annotate(timeline("aaaabb"), 1, "blurred").segmentation
-    relabelled = edits.relabel(noted, 0, "c").segmentation
+    relabelled = edits.paint(noted, 0, 4, "c").segmentation
     assert edits.split(relabelled, 2).segmentation[0] == (0, 2, "c", "blurred")
 
 
@@ -62,9 +61,7 @@ any_edit = st.one_of(
     st.tuples(st.just(edits.accept), frames, frames),
     st.tuples(st.just(edits.move_boundary), frames, frames),
     st.tuples(st.sampled_from([edits.split, edits.merge]), frames),
-    st.tuples(
-        st.sampled_from([edits.begin, edits.relabel, edits.relabel_alike]), frames, st.just("b")
-    ),
+    st.tuples(st.just(edits.relabel_alike), frames, st.just("b")),
 )
 
 
@@ -85,10 +82,27 @@ def test_corrections_show_each_edit_and_review_every_frame_that_it_changed(truth
             assert drawn(after.shown) == drawn(result.segmentation)
         for frame in range(24):
             changed = after.shown.label_at(frame) != before.shown.label_at(frame)
-            assert not changed or after.reviewed.label_at(frame)
+            hides = after.shown.label_at(frame) or truth.label_at(frame) or guess.label_at(frame)
+            assert not (changed and hides) or after.reviewed.label_at(frame)
 
 
 def test_moving_a_boundary_does_not_review_the_segments_far_ends():
     assert drawn(
         edits.move_boundary(timeline("aaaabbbbbb"), 4, 6).touched.renamed({"marked": "x"})
     ) == ("...xxxx...")
+
+
+def corrections_of(own, guess):
+    track = Track("Corrections", timeline(own), (), Role.CORRECTIONS, edits.mask_of(timeline(own)))
+    return Corrections(track, timeline("." * len(own)), timeline(guess))
+
+
+def test_a_suggestion_and_the_reviewed_frames_that_it_continues_are_separate_pieces():
+    corrections = corrections_of("aaaa.......b", "aaaaaaaabbbb")
+    assert [corrections.piece_at(frame) for frame in (0, 5, 9)] == [(0, 4), (4, 8), (8, 12)]
+
+
+def test_shortening_a_segment_beside_a_gap_leaves_the_gap_open_to_suggestions():
+    corrections = corrections_of("aaaa....", "........")
+    track = corrections.after(edits.move_boundary(corrections.shown, 4, 2))
+    assert drawn(Corrections(track, corrections.truth, timeline("bbbbbbbb")).shown) == "aabbbbbb"

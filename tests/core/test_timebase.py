@@ -50,3 +50,10 @@ def test_steps_sampled_by_time_follow_a_variable_frame_rate():
 
 def test_frames_past_the_last_step_are_unlabelled():
     assert drawn(Timebase(6).to_frames(timeline("aabb"), Grid(4))) == "aabb.."
+
+
+@given(st.integers(2, 28))
+def test_a_boundary_set_on_a_frame_returns_to_it_from_the_coarser_grid(frame):
+    timebase, grid = Timebase(30), Grid(10, 3)
+    labels = timeline("a" * frame + "b" * (30 - frame))
+    assert timebase.to_frames(timebase.to_steps(labels, grid), grid, labels.boundaries) == labels

@@ -120,6 +120,51 @@ def test_clicking_selects_a_segment_only_until_the_playhead_moves(user_with):
     assert user.shown == "aaaabbbbbbbbbbbb"
 
 
+def test_correcting_a_suggestion_spares_the_reviewed_frames_beside_it(user, tmp_path):
+    user.drop(write_lines(tmp_path / "results" / "clip.txt", "aaaaaaaabbbbbbbb"))
+    user.press("Right*4 2 End R")
+    user.type("c")
+    assert user.shown == "aaaabbbbcccccccc"
+    user.press("Ctrl+Z Shift+S")
+    assert user.shown == "....bbbb........"
+    user.press("Shift+S Ctrl+D")
+    user.click("Accept them")
+    assert user.session.recording.labels() == list("aaaabbbbbbbbbbbb")
+
+
+def test_note_and_delete_take_the_point_event_at_the_playhead(user_with):
+    user = user_with("aaaa")
+    user.press("Right P")
+    user.type("beep")
+    user.press("N")
+    user.type("loud")
+    assert user.session.corrections.track.points == ((1, "beep", "loud"),)
+    user.press("Del")
+    assert (user.session.corrections.track.points, user.shown) == ((), "aaaa")
+
+
+def test_groups_are_proposed_and_must_be_named(user, tmp_path):
+    user.drop(write_features(tmp_path / "clip.npy", script_labels(0, 300)))
+    user.press("Ctrl+G")
+    user.type("3")
+    user.wait()
+    assert len(user.session.corrections.shown.names) == 3
+    user.press("A Return")
+    user.type("first")
+    user.export(tmp_path / "out")
+    assert set((tmp_path / "out" / "clip.txt").read_text().split()) == {"first", "<unlabelled>"}
+    assert user.session.project.labels.names == ["first"]
+
+
+def test_enter_exports_after_the_focus_has_passed_over_the_buttons(user_with, tmp_path):
+    user = user_with("aabb")
+    user.press("Ctrl+E Tab*12")
+    user.dialog.folder.line.setFocus()
+    user.type(str(tmp_path / "out"))
+    user.wait_for_files()
+    assert (tmp_path / "out" / "clip.txt").exists()
+
+
 def test_type_to_find_among_three_hundred_labels(user_with):
     user = user_with("aaaa")
     user.session.project.labels.ids(f"verb {number}" for number in range(300))
@@ -183,7 +228,7 @@ def test_every_action_has_one_handler_and_its_own_keys(user):
 
 
 def test_no_key_fails_on_an_empty_window_or_an_unlabelled_recording(user, tmp_path):
-    skipped = ("quit", "close_project", "propose", "retrain")
+    skipped = ("quit", "close_project", "retrain")
     for opened in (False, True):
         if opened:
             user.drop(write_features(tmp_path / "clip.npy", script_labels(0)))

@@ -81,6 +81,15 @@ def test_videos_of_one_name_in_two_folders_stay_apart(project, tmp_path):
     assert project.names == ["cam", "p2_cam"]
 
 
+def test_notes_among_videos_do_not_become_a_recording(project, tmp_path):
+    write_lines(tmp_path / "all" / "notes.txt", ["hello"])
+    write_barcoded(tmp_path / "all" / "clip.mp4", 5)
+    (problem,) = add_files(project, [tmp_path / "all"]).problems
+    project.add(write_barcoded(tmp_path / "later.mp4", 5))
+    assert "notes.txt" in str(problem)
+    assert (project.names, project.labels.names) == (["clip", "later"], [])
+
+
 def test_timed_labels_wait_for_their_videos(project, tmp_path):
     rows = ["video,start_seconds,stop_seconds,label", "a,0,0.1,x", "b,0.1,0.2,y"]
     (problem,) = add_files(project, [write_lines(tmp_path / "all.csv", rows)]).problems

@@ -80,6 +80,15 @@ def test_further_tracks_are_edited_apart_and_their_removal_can_be_undone(recordi
     assert recording.labels() == list("aaaa")
 
 
+def test_a_renamed_truth_still_fills_the_corrections(project, tmp_path):
+    recording = project.add(write_lines(tmp_path / "clip.txt", "aabb"))
+    recording.start_from("Truth")
+    recording.rename_track("Truth", "Kim")
+    assert (set(recording.tracks()), recording.labels()) == ({"Kim", "Corrections"}, list("aabb"))
+    recording.undo()
+    assert recording.corrections().track.source == "Truth"
+
+
 def test_a_step_stores_only_what_it_changed(project, tmp_path):
     recording = project.add(write_lines(tmp_path / "clip.txt", "ab" * 2000))
     recording.edit("Accept", lambda shown: edits.accept(shown, 0, 4000))

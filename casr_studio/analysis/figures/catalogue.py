@@ -84,7 +84,8 @@ FIGURES = {
     ),
     "time-budget": FigureKind(
         "Time budget",
-        "How long each label lasts, and how often it occurs.",
+        "How long each label lasts, and how often it occurs. Corrections count without "
+        "their unreviewed suggestions.",
         "summaries.time_budget",
         uses_track=True,
         table=tables.budget_rows,

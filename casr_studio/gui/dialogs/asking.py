@@ -22,7 +22,14 @@ from PySide6.QtWidgets import (
 from casr_studio.core.errors import InputError
 from casr_studio.gui.widgets import text_label
 
-_MODIFIER_KEYS = (Qt.Key.Key_Shift, Qt.Key.Key_Control, Qt.Key.Key_Alt, Qt.Key.Key_Meta)
+_UNUSABLE_KEYS = (
+    Qt.Key.Key_Return,
+    Qt.Key.Key_Enter,
+    Qt.Key.Key_Shift,
+    Qt.Key.Key_Control,
+    Qt.Key.Key_Alt,
+    Qt.Key.Key_Meta,
+)
 
 
 class Form(QDialog):
@@ -44,7 +51,7 @@ class Form(QDialog):
         self.buttons = QDialogButtonBox()
         self.buttons.accepted.connect(self.accept)
         self.buttons.rejected.connect(self.reject)
-        self.buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole).setDefault(True)
+        main = self.buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
         self.cancel = self.buttons.addButton("Cancel", QDialogButtonBox.ButtonRole.RejectRole)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(16, 14, 16, 14)
@@ -53,6 +60,7 @@ class Form(QDialog):
         layout.addLayout(self.rows)
         layout.addWidget(self.problem)
         layout.addWidget(self.buttons)
+        main.setDefault(True)  # Only a button that is already in the dialog stays its default.
 
     def showEvent(self, event: QShowEvent) -> None:
         # Qt would squeeze a tall form into two thirds of the screen.
@@ -122,7 +130,7 @@ class _KeyForm(Form):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape:
             self.reject()
-        elif event.key() not in _MODIFIER_KEYS:
+        elif event.key() not in _UNUSABLE_KEYS:
             self._key = QKeySequence(event.keyCombination())
             self.accept()
             self._key = QKeySequence()

@@ -43,7 +43,7 @@ class ExportDialog(Form):
             self.format.addItem(title, key)
         self.format.setMaxVisibleItems(len(FORMATS))
         self.scope.addItems([f"All {len(self._summaries):,}", f"Only {self._name}"])
-        for name in dict.fromkeys([session.track, CORRECTIONS, *(a.name for a in session.lanes)]):
+        for name in dict.fromkeys([session.track, CORRECTIONS, *session.project.track_names()]):
             self.track.addItem(name, name)
         self.track.addItem("Every track", ALL_TRACKS)
         self.folder = FolderField(folder)

@@ -144,6 +144,8 @@ class LabelsPanel(QFrame):
     def _merge(self, label: Label) -> None:
         def merge(into: str) -> None:
             self._change(lambda labels: labels.merge(label.name, into))
+            undo = partial(self._travel, LabelSet.undo, "Undid")
+            self._session.told.emit([f"{label.name} is now {into}, everywhere."], ("Undo", undo))
 
         others = [other for other in self._session.labels if other != label]
         find_label(self, f"Merge {label.name} into", others, merge, allow_new=False)

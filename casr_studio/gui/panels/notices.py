@@ -1,8 +1,8 @@
-"""Messages across the top of the window. They never block it, and stay until dismissed."""
+"""Messages that float in the window's corner, so that they neither block nor move anything."""
 
 from collections.abc import Callable, Sequence
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QToolButton, QVBoxLayout, QWidget
 
 from casr_studio.gui.dialogs.asking import show_text
@@ -11,6 +11,7 @@ from casr_studio.gui.widgets import text_label
 Offer = tuple[str, Callable[[], object]]
 _MOST_SHOWN, _MOST_LINES, _MOST_CHARACTERS = 3, 2, 420
 _NOTICE_MILLISECONDS = 15_000
+_WIDTH = 440
 
 
 class Notices(QWidget):
@@ -18,7 +19,7 @@ class Notices(QWidget):
         super().__init__(visible=False)
         self._rows: dict[str, QFrame] = {}
         self._layout = QVBoxLayout(self)
-        self._layout.setContentsMargins(0, 0, 0, 5)
+        self._layout.setContentsMargins(0, 0, 0, 0)
         self._layout.setSpacing(3)
 
     @property
@@ -29,10 +30,26 @@ class Notices(QWidget):
     def problems(self) -> list[str]:
         return [text for text, row in self._rows.items() if row.objectName() == "problem"]
 
+    def float_over(self, parent: QWidget) -> None:
+        self.setParent(parent)
+        parent.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Resize:
+            self._place()
+        return False
+
+    def _place(self) -> None:
+        self.setVisible(bool(self._rows))
+        if parent := self.parentWidget():
+            self._layout.activate()
+            self.setGeometry(parent.width() - _WIDTH - 10, 6, _WIDTH, self.heightForWidth(_WIDTH))
+            self.raise_()
+
     def tell(
         self, lines: Sequence[str], offer: Offer | None = None, *, problem: bool = False
     ) -> None:
-        """Show lines, with a button for `offer`. A plain notice leaves by itself after a while."""
+        """Show lines, with a button for `offer`. All but problems leave after a while."""
         text = "\n".join(lines)
         if not text:
             return
@@ -43,7 +60,7 @@ class Notices(QWidget):
         label = text_label(shown, wrap=True)
         label.setMinimumWidth(1)
         layout = QHBoxLayout(row)
-        layout.setContentsMargins(12, 4, 4, 4)
+        layout.setContentsMargins(12, 8, 4, 8)
         layout.addWidget(label, 1)
         if shown != text:
             self._add_button(
@@ -58,9 +75,12 @@ class Notices(QWidget):
         close.clicked.connect(lambda: self._dismiss(text))
         layout.addWidget(close)
         self._layout.addWidget(row)
-        self.show()
-        if not problem and not offer:
-            QTimer.singleShot(_NOTICE_MILLISECONDS, row, lambda: self._dismiss(text))
+        row.show()
+        self._place()
+        if not problem:
+            QTimer.singleShot(
+                _NOTICE_MILLISECONDS * (2 if offer else 1), row, lambda: self._dismiss(text)
+            )
         # Notices make room before problems do.
         for old in sorted(self._rows, key=self.problems.__contains__):
             if len(self._rows) > _MOST_SHOWN and old != text:
@@ -85,4 +105,4 @@ class Notices(QWidget):
         if row := self._rows.pop(text, None):
             row.hide()
             row.deleteLater()
-        self.setVisible(bool(self._rows))
+            self._place()

@@ -80,7 +80,7 @@ class _RowPainter(QStyledItemDelegate):
             painter.setBrush(QColor(colours.chosen))
             painter.drawRoundedRect(option.rect, 4, 4)
         box = QRectF(option.rect).adjusted(7, 0, -7, -4)
-        tags = "  ".join(["test"] * row.test + ["✓" if row.done else f"{int(100 * row.progress)}%"])
+        tags = "  ".join(["test"] * row.test + [f"{int(100 * row.progress)}%"] + ["✓"] * row.done)
         middle = Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine
         painter.setPen(QColor(colours.accent if row.done else colours.faint))
         painter.drawText(box, middle | Qt.AlignmentFlag.AlignRight, tags)

@@ -54,5 +54,5 @@ class ReviewPanel(QWidget):
         self._advice.setText(
             f"{len(places):,} left here. Enter accepts one and goes to the next; D skips it."
             if places
-            else "No suggestions to review here. Train a model, or open an unlabelled recording."
+            else "Nothing to review here. A model's unreviewed suggestions are listed by doubt."
         )

@@ -90,7 +90,7 @@ class ScoresPanel(QWidget):
         if seen:
             return "* Trained on this recording, so this score flatters."
         if not scored:
-            return "Scores need two tracks: train a model, or drop labels."
+            return "Scores need a prediction, and some true or reviewed frames."
         truth = next(lane for lane in self._session.lanes if lane.is_truth)
         return (
             "Against the frames you reviewed."

@@ -14,7 +14,7 @@ from casr_studio.gui.theme import icon
 from casr_studio.gui.widgets import action_button, text_label
 
 _TRANSPORT = ("previous_boundary", "previous_frame", "play", "next_frame", "next_boundary")
-_MOST_CAPTIONS = 6
+_MOST_CAPTIONS = 4
 _LEAST_LIKELY_SHOWN = 0.05
 
 
@@ -31,6 +31,7 @@ class Viewer(QFrame):
         self.setObjectName("card")
         self._session, self._player, self._navigator = session, player, navigator
         self._editor, self._actions = editor, actions
+        self._captions_hidden = False
         self.video = VideoView(player)
         self.position = text_label()
         font = self.position.font()
@@ -80,6 +81,10 @@ class Viewer(QFrame):
         self.video.show_boundary(frame)
         self._boundary_ends.start()
 
+    def hide_captions(self, hidden: bool) -> None:
+        self._captions_hidden = hidden
+        self._show_frame()
+
     def show_speed(self) -> None:
         speed = abs(self._player.speed) or self._navigator.speed
         self._speeds.setCurrentIndex(min(range(len(SPEEDS)), key=lambda i: abs(SPEEDS[i] - speed)))
@@ -97,7 +102,10 @@ class Viewer(QFrame):
         frame, timebase = min(self._player.frame, session.frames - 1), session.media.timebase
         time = "" if timebase.times is None else f"{clock(float(timebase.seconds(frame)))}   "
         self.position.setText(f"{time}frame {frame:,} / {session.frames - 1:,}")
-        lanes = session.lanes[-_MOST_CAPTIONS:]
+        first = sorted(
+            session.lanes, key=lambda a: (a.name != session.track, not a.is_truth, not a.counts)
+        )
+        lanes = [lane for lane in session.lanes if lane in first[:_MOST_CAPTIONS]]
         labels = [(lane.name, lane.segmentation.label_at(frame)) for lane in lanes]
         # The model's other labels, each after its key. Doubt is known once the arrays are loaded.
         if session.doubt is not None and session.doubt[frame] and not self._player.speed:
@@ -105,6 +113,7 @@ class Viewer(QFrame):
                 if share >= _LEAST_LIKELY_SHOWN:
                     key = self._actions.key_text(f"alternative_{rank}")
                     labels.append((f"{key} · {share:.0%} likely", label))
+        labels = [] if self._captions_hidden else labels
         self.video.set_captions(
             [(n, label, session.colours.get(label or "", BACKGROUND_COLOUR)) for n, label in labels]
         )

@@ -44,7 +44,7 @@ class Welcome(QFrame):
             button.clicked.connect(actions[name].trigger)
             buttons.addWidget(button)
         buttons.addStretch()
-        self.recent = plain_list(["Recent projects"])
+        self.recent = plain_list(["Recent projects", "In"])
         self.recent.setFixedSize(420, 170)
         self.recent.setCursor(Qt.CursorShape.PointingHandCursor)
         self.recent.itemClicked.connect(
@@ -62,7 +62,9 @@ class Welcome(QFrame):
     def show_recent(self, folders: Sequence[Path]) -> None:
         self.recent.clear()
         for folder in folders:
-            item = QTreeWidgetItem(self.recent, [folder.name.removesuffix(".casr")])
+            item = QTreeWidgetItem(
+                self.recent, [folder.name.removesuffix(".casr"), folder.parent.name[:30]]
+            )
             item.setData(0, Qt.ItemDataRole.UserRole, folder)
             item.setToolTip(0, tooltip(str(folder)))
         self.recent.setVisible(bool(folders))

@@ -14,6 +14,7 @@ from casr_studio.core import edits
 from casr_studio.core.labels import BACKGROUND_COLOUR
 from casr_studio.core.segmentation import Ints
 from casr_studio.core.tracks import Role
+from casr_studio.formats.sheet import counted
 from casr_studio.gui.editing import Editor
 from casr_studio.gui.navigation import Navigator
 from casr_studio.gui.player.player import Player
@@ -23,7 +24,7 @@ from casr_studio.gui.timeline import painting
 from casr_studio.gui.timeline.strip import Strip
 from casr_studio.gui.timeline.viewport import GUTTER, Viewport
 
-_LOWEST, _TALLEST, _GAP, _DOUBT_HEIGHT = 33, 52, 6, 13
+_LOWEST, _TALLEST, _GAP, _DOUBT_HEIGHT = 32, 52, 6, 13
 _GRAB_PIXELS = 5
 
 
@@ -185,8 +186,8 @@ class Lanes(Strip):
         return nearest if abs(self.view.x_of(nearest) - x) <= _GRAB_PIXELS else None
 
     def _snapped(self, x: float) -> int:
-        """Snap to the playhead and to the other lanes' boundaries, unless Alt is held."""
-        if not QApplication.keyboardModifiers() & Qt.KeyboardModifier.AltModifier:
+        """Snap to the playhead and to the other lanes' boundaries, unless Shift is held."""
+        if not QApplication.keyboardModifiers() & Qt.KeyboardModifier.ShiftModifier:
             moving = self._drag is not None and self._drag.boundary is not None
             lanes = [a for a in self.session.lanes if not moving or a.name != self.session.track]
             targets = np.concatenate(
@@ -304,4 +305,4 @@ def _caption(lane: Lane) -> str:
     if lane.counts and lane.counts.frames:
         scores = lane.counts.scores()
         return f"F1@50 {scores.f1_50:.0f} · CED {scores.ced:.1f}"
-    return f"{len(lane.segmentation):,} segments"
+    return "the truth" if lane.is_truth else counted(len(lane.segmentation), "segment")

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPoint, Qt, QTimer
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QMenu, QScrollArea, QVBoxLayout
 
 from casr_studio.core.tracks import Role
 from casr_studio.gui.actions import Actions
+from casr_studio.gui.dialogs.asking import ask_text
 from casr_studio.gui.editing import Editor
 from casr_studio.gui.navigation import Navigator
 from casr_studio.gui.player.player import Player
@@ -43,7 +44,7 @@ class Timeline(QFrame):
         for name in ("zoom_out", "zoom_in", "zoom_fit"):
             zoom.addWidget(action_button(actions[name]), 0, Qt.AlignmentFlag.AlignBottom)
         zoom.addStretch()
-        scroll = QScrollArea(widgetResizable=True)
+        self._scroll = scroll = QScrollArea(widgetResizable=True)
         scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         scroll.setWidget(self.lanes)
@@ -54,7 +55,10 @@ class Timeline(QFrame):
             layout.addWidget(widget)
 
         player.moved.connect(self._follow)
-        self.lanes.menu_requested.connect(self._show_menu)
+        session.edited.connect(self._show_edited_lane)
+        session.tracks_changed.connect(self._note_lanes)
+        self._lanes_seen: object = None
+        self.lanes.menu_requested.connect(self.show_menu)
         self.lanes.label_requested.connect(actions["relabel"].trigger)
 
     def zoom(self, factor: float) -> None:
@@ -65,7 +69,25 @@ class Timeline(QFrame):
         if not self.ruler.dragging and not self.lanes.dragging:
             self.view.reveal(frame)
 
-    def _show_menu(self, lane: Lane | None, where: QPoint) -> None:
+    def _note_lanes(self) -> None:
+        session = self._session
+        lanes = (session.recording, session.track, len(session.lanes))
+        if lanes != self._lanes_seen:
+            self._lanes_seen = lanes
+            QTimer.singleShot(0, self, self._show_edited_lane)
+
+    def _show_edited_lane(self) -> None:
+        if self._session.lanes:
+            area = self.lanes.lane_area(self._session.track)
+            self._scroll.ensureVisible(0, int(area.center().y()), 0, int(area.height()) + 6)
+
+    def _rename(self, name: str) -> None:
+        def rename(text: str) -> None:
+            self._session.change(lambda recording: recording.rename_track(name, text.strip()))
+
+        ask_text(self, "Rename", f"The new name of {name}:", rename, name)
+
+    def show_menu(self, lane: Lane | None, where: QPoint) -> None:
         menu = QMenu(self)
         if lane is None:
             menu.addActions([self._actions[name] for name in (*_SEGMENT_ACTIONS, "note", "point")])
@@ -87,6 +109,7 @@ class Timeline(QFrame):
                 ),
             ]
         if name != CORRECTIONS:
+            choices.append(("Rename…", partial(self._rename, name)))
             for role, text in ((Role.TRUTH, "the truth"), (Role.PREDICTION, "the suggestion")):
                 change = partial(session.change, partial(Recording.prefer, name=name, role=role))
                 choices.append((f"Use as {text}", change))

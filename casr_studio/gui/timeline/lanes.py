@@ -305,4 +305,6 @@ def _caption(lane: Lane) -> str:
     if lane.counts and lane.counts.frames:
         scores = lane.counts.scores()
         return f"F1@50 {scores.f1_50:.0f} · CED {scores.ced:.1f}"
-    return "the truth" if lane.is_truth else counted(len(lane.segmentation), "segment")
+    return "the truth · " * (lane.is_truth and lane.name != "Truth") + counted(
+        len(lane.segmentation), "segment"
+    )

@@ -50,7 +50,7 @@ def extract(
     Example: casr extract videos/*.mp4 --out features
     """
     from casr_studio.media.extraction import DEFAULT_MODEL, Extractor
-    from casr_studio.workflows.extracting import extract_all
+    from casr_studio.workflows.extracting import extract_all, require_pretrained_extra
 
     features = features or (Features.PRETRAINED if model else Features.MOTION)
     if features == Features.MOTION and model:
@@ -58,6 +58,7 @@ def extract(
     model = "" if features == Features.MOTION else model or DEFAULT_MODEL
     extractor = Extractor(features != Features.PRETRAINED, model)
     if extractor.needs_download and not download and sys.stdin.isatty():
+        require_pretrained_extra()
         download = typer.confirm(f"Download {model} from the Hugging Face hub?", err=True)
     with progress_bar() as monitor:
         sources = extract_all(

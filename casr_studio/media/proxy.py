@@ -6,6 +6,7 @@ frames are turned and stretched as the original's are stored, so `Video.pixels` 
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from contextlib import suppress
 
 from casr_studio.core.errors import InputError
 from casr_studio.core.progress import Monitor, Progress
@@ -90,7 +91,8 @@ class Proxy:
             pass
         self.close()
         self._missing.add(part)
-        self._files[part].unlink(missing_ok=True)
+        with suppress(OSError):
+            self._files[part].unlink()
 
     def close(self) -> None:
         if self._open is not None:

@@ -13,9 +13,12 @@ from casr_studio.core.progress import SILENT, Monitor, Progress
 from casr_studio.formats.features import FeatureSource, open_features, sidecar_of, write_features
 from casr_studio.formats.kinds import Kind, kind_of, recording_name
 from casr_studio.formats.names import file_names
-from casr_studio.media.cache import cache_path
+from casr_studio.media.cache import cache_path, mark_used, trim
 from casr_studio.media.extraction import MODEL_FILES, Embed, Extractor, extract
 from casr_studio.workflows.cluster import run_all
+
+# Training reads these files, so the limit is above a whole dataset: 300 hours of motion features.
+_CACHE_BYTES = 16 * 2**30
 
 
 def extract_features(
@@ -38,7 +41,10 @@ def extract_features(
         with suppress(InputError, OSError):  # Windows cannot replace a file that is mapped.
             cached = open_features(out)
             if cached.origin and np.array_equal(cached.load(), features):
+                mark_used(out)
                 return cached
+        with suppress(OSError):
+            trim(out.parent, _CACHE_BYTES, out)
     write_features(out, features, origin=extractor.origin, steps_per_second=rate)
     return open_features(out)
 
@@ -97,12 +103,16 @@ def _videos_in(path: Path) -> list[Path]:
     return videos
 
 
-def _embedder(extractor: Extractor, monitor: Monitor, download: bool, device: str | None) -> Embed:
+def require_pretrained_extra() -> None:
     if find_spec("transformers") is None:
         raise CasrError(
             "An image model needs the pretrained extra. In CASR Studio's source folder run: "
             'pip install ".[pretrained]" (see docs/installing.md).'
         )
+
+
+def _embedder(extractor: Extractor, monitor: Monitor, download: bool, device: str | None) -> Embed:
+    require_pretrained_extra()
     if extractor.needs_download and download:
         _download(extractor.model, monitor)
     folder = extractor.model_folder

@@ -10,9 +10,10 @@ import numpy as np
 
 from casr_studio.core.errors import InputError
 from casr_studio.core.timebase import Timebase
+from casr_studio.core.words import counted
 from casr_studio.formats.export import Export
 from casr_studio.formats.names import bare_name
-from casr_studio.formats.sheet import Event, Placed, Sheet, counted
+from casr_studio.formats.sheet import Event, Placed, Sheet
 from casr_studio.formats.source import Source
 from casr_studio.formats.table import Table, key_of, write_table
 from casr_studio.formats.times import number

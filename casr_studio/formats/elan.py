@@ -10,10 +10,11 @@ from urllib.parse import unquote
 from xml.sax.saxutils import escape, quoteattr
 
 from casr_studio.core.errors import InputError
+from casr_studio.core.words import counted
 from casr_studio.formats.export import Export
 from casr_studio.formats.markup import walk_markup, writable
 from casr_studio.formats.names import bare_name, unique
-from casr_studio.formats.sheet import Event, Sheet, counted
+from casr_studio.formats.sheet import Event, Sheet
 from casr_studio.formats.source import Source
 from casr_studio.formats.text import write_text
 

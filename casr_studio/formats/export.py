@@ -9,8 +9,9 @@ import numpy as np
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.timebase import Timebase
 from casr_studio.core.tracks import Point, Track
+from casr_studio.core.words import counted
 from casr_studio.formats.names import unique
-from casr_studio.formats.sheet import Event, counted, events_of
+from casr_studio.formats.sheet import Event, events_of
 
 
 @dataclass

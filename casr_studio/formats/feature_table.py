@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from casr_studio.core.errors import InputError
+from casr_studio.core.words import counted
 from casr_studio.formats import columns
 from casr_studio.formats.names import natural_order
-from casr_studio.formats.sheet import counted
 from casr_studio.formats.source import Source
 from casr_studio.formats.table import Row, Table, is_blank, key_of
 from casr_studio.formats.times import number

@@ -10,9 +10,10 @@ import numpy as np
 
 from casr_studio.core.errors import AmbiguousError
 from casr_studio.core.tracks import Role
+from casr_studio.core.words import counted
 from casr_studio.formats.export import Export
 from casr_studio.formats.names import VIDEO_SUFFIXES, bare_name
-from casr_studio.formats.sheet import UNNAMED, Event, Sheet, counted
+from casr_studio.formats.sheet import UNNAMED, Event, Sheet
 from casr_studio.formats.source import Source
 from casr_studio.formats.text import write_json
 

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from casr_studio.core.errors import AmbiguousError, InputError, did_you_mean
+from casr_studio.core.words import counted
 from casr_studio.formats import columns
-from casr_studio.formats.sheet import Event, Sheet, counted
+from casr_studio.formats.sheet import Event, Sheet
 from casr_studio.formats.source import Source, by_video
 from casr_studio.formats.table import Table, is_blank, key_of
 from casr_studio.formats.times import grouping_mark, is_time, is_timecode, names_its_unit

@@ -17,6 +17,7 @@ from casr_studio.core.errors import AmbiguousError, InputError
 from casr_studio.core.segmentation import Ints, Segmentation
 from casr_studio.core.timebase import Timebase
 from casr_studio.core.tracks import Point, Role, Track
+from casr_studio.core.words import counted
 from casr_studio.formats.options import ReadOptions
 from casr_studio.formats.text import composed
 
@@ -219,10 +220,6 @@ def events_of(segmentation: Segmentation, track: str = "") -> list[Event]:
         column.tolist() for column in (segmentation.starts, segmentation.stops, segmentation.labels)
     )
     return list(map(Event, starts, stops, labels, repeat(track), segmentation.notes))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def frames_allowed(frames: float) -> float:

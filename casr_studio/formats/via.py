@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from casr_studio.core.words import counted
 from casr_studio.formats.export import Export
-from casr_studio.formats.sheet import UNNAMED, Event, Sheet, counted
+from casr_studio.formats.sheet import UNNAMED, Event, Sheet
 from casr_studio.formats.source import Source, by_video
 from casr_studio.formats.text import write_json
 

@@ -13,12 +13,14 @@ from scipy.special import stdtrit
 
 from casr_studio.analysis.scores import SCORE_TITLES
 from casr_studio.analysis.typesetting import as_latex, as_markdown, as_text
+from casr_studio.core.words import counted
 from casr_studio.formats.table import write_table
 from casr_studio.formats.text import write_text
 from casr_studio.nets.catalogue import find_entry
 from casr_studio.workflows.trials import Outcome, Trial
 
 _TEXT_COLUMNS = 2
+_NAMES = ("dataset", "backbone", "settings", "arm")
 _ARMS = ("backbone", "casr", "gain")
 
 
@@ -128,7 +130,7 @@ def _caption(blocks: Sequence[_Block], output: str, fixed: str) -> str:
     treatment = "decoded alike" if output == "decoded" else "scored without the decoder"
     return (
         f"Test scores in percent ({'; '.join(datasets)}), averaged over splits and "
-        f"{seeds} seed{'s' * (seeds > 1)}. Recipe: {recipe.name}{settings}. "
+        f"{counted(seeds, 'seed')}. Recipe: {recipe.name}{settings}. "
         f"Both arms are {treatment}. "
         f"Gains are paired by seed and split{spread}. Lower is better for CED."
     )
@@ -136,19 +138,7 @@ def _caption(blocks: Sequence[_Block], output: str, fixed: str) -> str:
 
 def _summary_rows(blocks: Sequence[_Block], output: str) -> list[list[object]]:
     spreads = [f"{key}_{kind}" for kind in ("sd", "ci95") for key in SCORE_TITLES]
-    rows: list[list[object]] = [
-        [
-            "dataset",
-            "backbone",
-            "settings",
-            "arm",
-            "output",
-            "seeds",
-            "splits",
-            *SCORE_TITLES,
-            *spreads,
-        ]
-    ]
+    rows: list[list[object]] = [[*_NAMES, "output", "seeds", "splits", *SCORE_TITLES, *spreads]]
     for block in blocks:
         result = block.results[0]
         for arm, samples in zip(_ARMS, block.samples, strict=True):
@@ -166,9 +156,7 @@ def _summary_rows(blocks: Sequence[_Block], output: str) -> list[list[object]]:
 def _run_rows(
     out: Path, results: Sequence[Result], outcomes: Mapping[Path, Outcome]
 ) -> list[list[object]]:
-    rows: list[list[object]] = [
-        ["dataset", "backbone", "settings", "arm", "split", "seed", "output", *SCORE_TITLES, "run"]
-    ]
+    rows: list[list[object]] = [[*_NAMES, "split", "seed", "output", *SCORE_TITLES, "run"]]
     for result in results:
         for arm, trial in (("backbone", result.plain), ("casr", result.casr)):
             names = [result.dataset, trial.recipe.backbone, result.variant, arm, result.split]

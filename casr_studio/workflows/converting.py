@@ -10,6 +10,7 @@ from casr_studio.core.errors import InputError, did_you_mean
 from casr_studio.core.progress import SILENT, Monitor, Progress
 from casr_studio.core.timebase import Timebase
 from casr_studio.core.tracks import Role, Track
+from casr_studio.core.words import listed
 from casr_studio.formats.kinds import Kind, kind_of, recording_name
 from casr_studio.formats.labels import WRITERS, format_for, read_labels, write_labels
 from casr_studio.formats.mapping import find_mapping, own_mapping, read_mapping
@@ -127,17 +128,12 @@ def _paired(
     matches = {name: match for name in names if (match := match_name(name, videos))}
     if not matches:
         raise InputError(
-            f"{source.name} has labels for {_listed(names)}, which matches none of the videos "
-            f"given: {_listed(list(videos))}. Rename a video, or give another."
+            f"{source.name} has labels for {listed(names)}, which matches none of the videos "
+            f"given: {listed(list(videos))}. Rename a video, or give another."
         )
     if others := [name for name in names if name not in matches]:
-        notes.append(f"Left out, with no video given: {_listed(others)}.")
+        notes.append(f"Left out, with no video given: {listed(others)}.")
     return {name: videos[match] for name, match in matches.items()}
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-    return ", ".join(map(repr, names[:5])) + more
 
 
 def _timebase(video: Path | None, how: Conversion) -> Timebase | None:
@@ -219,7 +215,7 @@ def _with_tracks(
     known = list(dict.fromkeys(track.name for each in recordings for track in each.tracks))
     for name in wanted:
         if name not in known:
-            advice = did_you_mean(name, known) or f" It has {_listed(known)}."
+            advice = did_you_mean(name, known) or f" It has {listed(known)}."
             raise InputError(f"{source.name} has no track {name!r}.{advice}")
     chosen = (
         each._replace(
@@ -239,7 +235,7 @@ def _with_labels(
         labels += [*track.segmentation.names, *(point.label for point in track.points)]
     groups = similar_labels(labels)
     outcome = "were merged" if how.merge_similar else "are kept apart; --merge-similar joins them"
-    notes += [f"The labels {_listed(list(group))} {outcome}." for group in groups]
+    notes += [f"The labels {listed(group)} {outcome}." for group in groups]
     merged = {label: group[0] for group in groups for label in group if how.merge_similar}
 
     def renamed(track: Track) -> Track:

@@ -12,9 +12,11 @@ from casr_studio.core.labels import BACKGROUND_NAMES
 from casr_studio.core.progress import SILENT, Monitor
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.timebase import Timebase
-from casr_studio.formats.labels import ReadOptions, Sheet
+from casr_studio.core.words import listed
 from casr_studio.formats.mapping import find_mapping
 from casr_studio.formats.names import similar_labels
+from casr_studio.formats.options import ReadOptions
+from casr_studio.formats.sheet import Sheet
 from casr_studio.workflows.truths import with_truths
 
 
@@ -133,14 +135,9 @@ def _spellings(said: set[str], true: set[str], notes: list[str]) -> dict[str, st
             spellings |= {name: spelling for name in group if name != spelling}
     notes += [f"The predicted {old!r} counts as {new!r}." for old, new in spellings.items()]
     if strange := sorted(said - true - set(spellings)):
-        notes.append(f"Predicted, but nowhere in the truth: {_some(strange)}.")
+        notes.append(f"Predicted, but nowhere in the truth: {listed(strange)}.")
     return spellings
 
 
 def _are_ids(labels: set[str]) -> bool:
     return all(label.replace(".", "", 1).isdigit() for label in labels)
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-    return ", ".join(map(repr, names[:5])) + more

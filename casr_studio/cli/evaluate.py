@@ -1,14 +1,17 @@
 """casr evaluate."""
 
 import json
-from dataclasses import asdict, astuple, fields
+from dataclasses import asdict, astuple, replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from casr_studio.cli import reading
+from casr_studio.cli.reading import option
 from casr_studio.cli.terminal import notice, progress_bar
 from casr_studio.core.labels import BACKGROUND_NAMES
+from casr_studio.core.words import counted
 
 Background = Annotated[
     list[str] | None,
@@ -24,10 +27,6 @@ def background_of(names: list[str] | None) -> frozenset[str] | None:
     return frozenset(filter(None, names)) if names else None
 
 
-def _answer(metavar: str, text: str) -> typer.models.OptionInfo:
-    return typer.Option(metavar=metavar, help=text)
-
-
 def evaluate(
     context: typer.Context,
     prediction: Annotated[Path, typer.Argument(help="A label file, or a folder of them.")],
@@ -35,23 +34,20 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Write only JSON.")] = False,
     each: Annotated[bool, typer.Option("--each", help="Also score each recording.")] = False,
     background: Background = None,
-    mapping: Annotated[
-        Path | None, _answer("FILE", "The mapping.txt that names class ids.")
-    ] = None,
-    align: Annotated[str | None, _answer("stretch|start", "How to fit another length.")] = None,
-    prediction_track: Annotated[str | None, _answer("NAME", "The track to score.")] = None,
-    truth_track: Annotated[str | None, _answer("NAME", "The track to score against.")] = None,
-    fps: Annotated[str | None, _answer("F", "The frame rate, for files that give times.")] = None,
-    label_fps: Annotated[
-        str | None, _answer("F", "The rate at which a table counts frames.")
-    ] = None,
-    unit: Annotated[str | None, _answer("frames|seconds|milliseconds", "A table's unit.")] = None,
-    base: Annotated[str | None, _answer("0|1", "The number of a table's first frame.")] = None,
-    ends: Annotated[str | None, _answer("exclusive|inclusive", "A table's last frames.")] = None,
-    blank_lines: Annotated[str | None, _answer("skip|unlabelled", "What empty lines mean.")] = None,
-    label_column: Annotated[str | None, _answer("NAME", "The column with the labels.")] = None,
-    rows: Annotated[str | None, _answer("changes|points", "What rows without an end mark.")] = None,
-    worksheet: Annotated[str | None, _answer("NAME", "The worksheet to read.")] = None,
+    prediction_track: Annotated[str | None, option("NAME", "The track to score.")] = None,
+    truth_track: Annotated[str | None, option("NAME", "The track to score against.")] = None,
+    mapping: reading.MappingFile = None,
+    fps: reading.Fps = None,
+    unit: reading.Unit = None,
+    base: reading.Base = None,
+    ends: reading.Ends = None,
+    label_fps: reading.LabelFps = None,
+    label_column: reading.LabelColumn = None,
+    rows: reading.Rows = None,
+    blank_lines: reading.BlankLines = None,
+    first_line: reading.FirstLine = None,
+    worksheet: reading.Worksheet = None,
+    align: reading.Align = None,
 ) -> None:
     """Score predictions against the truth of the same name: F1, Edit, accuracy and CED.
 
@@ -60,18 +56,16 @@ def evaluate(
     from casr_studio.analysis.scores import SCORE_TITLES, Counts
     from casr_studio.analysis.typesetting import as_text
     from casr_studio.formats.mapping import read_mapping
-    from casr_studio.formats.options import ReadOptions
     from casr_studio.workflows import evaluating
 
-    options = ReadOptions(mapping=read_mapping(mapping) if mapping else None)
-    for option in (field.name for field in fields(ReadOptions) if field.name != "mapping"):
-        if (text := context.params.get(option)) is not None:
-            options = options.answered(option, text)
-    reading = evaluating.Reading(options, align, prediction_track, truth_track)
+    options = reading.read_options(context)
+    if mapping:
+        options = replace(options, mapping=read_mapping(mapping))
+    how = evaluating.Reading(options, align, prediction_track, truth_track)
     left_out = background_of(background)
     with progress_bar() as monitor:
         evaluation = evaluating.evaluate(
-            prediction, truth, BACKGROUND_NAMES if left_out is None else left_out, reading, monitor
+            prediction, truth, BACKGROUND_NAMES if left_out is None else left_out, how, monitor
         )
     for note in evaluation.notes:
         notice(f"note: {note}")
@@ -82,7 +76,7 @@ def evaluate(
         details = {"recordings": {name: asdict(s) for name, s in own.items()}} if each else {}
         typer.echo(json.dumps(asdict(total.scores()) | details, indent=1))
         return
-    title = f"{total.recordings:,} recording{'s' * (total.recordings > 1)}"
+    title = counted(total.recordings, "recording")
     lines = [
         [name, *(f"{score:.2f}" for score in astuple(scores))]
         for name, scores in [*own.items(), (title, total.scores())]

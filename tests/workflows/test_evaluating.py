@@ -182,3 +182,12 @@ def test_the_command_reproduces_the_authors_scores(casr, shared):
 
     expected = json.loads((folder / "expected_scores.json").read_text())["split_2"]
     assert json.loads(done.stdout) == pytest.approx(expected, abs=0.01)
+
+
+def test_the_command_takes_the_answer_that_it_asks_for(casr, tmp_path):
+    (prediction := tmp_path / "said.txt").write_text("Labels of video 3\n" + "a\n" * 20)
+    (truth := tmp_path / "true.txt").write_text("a\n" * 20)
+
+    assert "--first-line title" in casr("evaluate", prediction, truth).stderr
+    done = casr("evaluate", prediction, truth, "--first-line", "title", "--json")
+    assert json.loads(done.stdout)["accuracy"] == 100

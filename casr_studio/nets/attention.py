@@ -80,7 +80,7 @@ class Attention:
             rows = run.blocks * run.queries
             grad_out = grad[run.query_start : run.query_start + rows].view(q.shape)
             grad_shares = _scores(grad_out, v * run.passing)
-            grad_scores = torch._softmax_backward_data(grad_shares, shares, 2, shares.dtype)
+            grad_scores = _softmax_gradient(grad_shares, shares)
             to_q.copy_(_product(grad_scores, k))
             self._add_overlapping(to_k, _across(grad_scores, q))
             self._add_overlapping(to_v, _across(shares, grad_out).mul_(run.passing))
@@ -106,6 +106,13 @@ class Attention:
 
 
 attention_for = lru_cache(maxsize=32)(Attention)
+
+
+def _softmax_gradient(grad: Tensor, shares: Tensor) -> Tensor:
+    try:
+        return torch._softmax_backward_data(grad, shares, 2, shares.dtype)
+    except (AttributeError, TypeError):  # The fused call is private, so torch may change it.
+        return shares * (grad - (grad * shares).sum(2, keepdim=True))
 
 
 def _passing(bias: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ It is then twice as fast, but has more overhead and compiles a kernel for each n
 Tensors are contiguous, steps × channels, with or without a batch axis before them.
 """
 
+from functools import cache
 from itertools import chain
 
 import torch
@@ -13,13 +14,27 @@ from torch import Tensor
 LONG = 704
 """The steps from which oneDNN repays its overhead."""
 
-AVAILABLE = torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(
-    torch.ops.mkldnn, "_linear_pointwise"
-)
-
 
 def suits(x: Tensor, least_steps: int = LONG) -> bool:
-    return x.shape[-2] >= least_steps and AVAILABLE and x.is_cpu and x.dtype is torch.float32
+    return x.shape[-2] >= least_steps and x.is_cpu and x.dtype is torch.float32 and available()
+
+
+@cache
+def available() -> bool:
+    """Try the calls below once: torch does not promise to keep them, or their arguments."""
+    if torch.backends.cpu.get_cpu_capability() != "AVX512":
+        return False
+    # Small whole numbers multiply exactly, and leave the random generator alone.
+    numbers = torch.arange(24, dtype=torch.float32, device="cpu")
+    x, weight, bias = numbers.view(6, 4), numbers.view(2, 3, 4), numbers[:2]
+    try:
+        return (
+            linear(x, x[:2], bias).equal(F.linear(x, x[:2], bias))
+            and convolve(x, weight, bias, 1).equal(F.conv1d(x.T, weight.mT, bias, padding=1).T)
+            and _transposed(x).equal(x.T)
+        )
+    except (AttributeError, TypeError, RuntimeError):
+        return False
 
 
 def roomy_length(x: Tensor) -> int:

@@ -9,7 +9,7 @@ from casr_studio.nets.attention import Attention
 from casr_studio.nets.circle import circle_loss
 from casr_studio.nets.convolution import convolve, input_gradient, weight_gradient
 from casr_studio.nets.dropout import Masks
-from casr_studio.nets.onednn import LONG
+from casr_studio.nets.onednn import LONG, available
 
 
 @pytest.fixture(autouse=True)
@@ -57,6 +57,18 @@ def test_attention_keeps_the_masked_keys_tiny_share(steps, window):
 
     assert_near(attended, expected)
     assert_near(attention.backward(grad, kept) * scale, qkv.grad)
+
+
+@pytest.mark.parametrize("other", [None, lambda only: only], ids=["gone", "other arguments"])
+def test_a_torch_without_the_private_calls_gives_the_same(monkeypatch, request, other):
+    monkeypatch.setattr(torch.ops.mkldnn, "_linear_pointwise", other, raising=False)
+    monkeypatch.setattr(torch, "_softmax_backward_data", other, raising=False)
+    available.cache_clear()
+    request.addfinalizer(available.cache_clear)
+
+    test_a_convolution_and_its_gradients_equal_torchs(LONG + 1, 3, 64)
+    test_attention_keeps_the_masked_keys_tiny_share(700, 256)
+    assert not available()
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,12 @@ import numpy as np
 from casr_studio.core.errors import InputError, did_you_mean
 from casr_studio.core.progress import SILENT, Monitor, Progress
 from casr_studio.core.segmentation import Segmentation
+from casr_studio.core.words import counted
 from casr_studio.formats.features import FeatureSource, write_features
 from casr_studio.formats.kinds import is_image_sequence, subfolder
 from casr_studio.formats.labels import read_labels
 from casr_studio.formats.mapping import (
+    MOST_NAME_CHARACTERS,
     UNLABELLED_WORD,
     find_mapping,
     read_bundle,
@@ -30,7 +32,6 @@ from casr_studio.formats.names import (
     unique,
 )
 from casr_studio.formats.per_frame import as_word, joined
-from casr_studio.formats.sheet import counted
 from casr_studio.formats.text import write_text
 
 __all__ = [
@@ -148,7 +149,7 @@ def write_dataset(
     folder = Path(folder)
     items, notes = _loadable(items)
     ids = file_names([item.name for item in items], plain=True)
-    words = unique([*labels, *(name for item in items for name in item.labels.names)], as_word)
+    words = unique([*labels, *(name for item in items for name in item.labels.names)], _as_cell)
     notes += [f"The recording {a!r} is written as {b!r}." for a, b in ids.items() if a != b]
     notes += [f"The label {a!r} is written as {b!r}." for a, b in words.items() if a != b]
     targets = {item.name: folder / "features" / f"{ids[item.name]}.npy" for item in items}
@@ -183,6 +184,11 @@ def write_dataset(
         if count:
             notes.append(f"{counted(count, noun)} {what}.")
     return notes
+
+
+def _as_cell(label: str) -> str:
+    """Spell a label without separators, since the authors' loaders know no quotation marks."""
+    return as_word(re.sub(r"[,;|]", " ", label[:MOST_NAME_CHARACTERS]))
 
 
 def _loadable(items: Sequence[DatasetItem]) -> tuple[list[DatasetItem], list[str]]:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from casr_studio.formats.class_ids import multi_hot_events
 from casr_studio.formats.export import Export
-from casr_studio.formats.per_frame import multi_hot_events
 from casr_studio.formats.sheet import Sheet
 from casr_studio.formats.source import Source
 from casr_studio.formats.table import unguarded, write_table

@@ -3,10 +3,11 @@
 import numpy as np
 
 from casr_studio.core.errors import InputError
+from casr_studio.formats.class_ids import holds_class_ids, multi_hot_events
 from casr_studio.formats.export import Export
 from casr_studio.formats.mapping import UNLABELLED_WORD
 from casr_studio.formats.names import bare_name
-from casr_studio.formats.per_frame import holds_class_ids, multi_hot_events, named_classes
+from casr_studio.formats.per_frame import named_classes
 from casr_studio.formats.sheet import Sheet, events_of
 from casr_studio.formats.source import Source
 from casr_studio.formats.text import write_json

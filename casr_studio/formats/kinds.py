@@ -10,10 +10,11 @@ from pathlib import Path
 from casr_studio.core.errors import InputError
 from casr_studio.formats import audacity, boris, deepethogram, moments
 from casr_studio.formats.arrays import read_arrays, refusing_damage
+from casr_studio.formats.class_ids import holds_class_ids
 from casr_studio.formats.feature_table import Layout, layout_of
 from casr_studio.formats.mapping import read_mapping
 from casr_studio.formats.names import LABEL_SUFFIXES, TABLE_SUFFIXES, VIDEO_SUFFIXES, bare_name
-from casr_studio.formats.per_frame import RESULT_HEADER, holds_class_ids
+from casr_studio.formats.per_frame import RESULT_HEADER, is_declared
 from casr_studio.formats.probabilities import sums_to_one
 from casr_studio.formats.segments import span_of
 from casr_studio.formats.source import HEAD_CHARACTERS, Source
@@ -98,7 +99,8 @@ def _table_kind(source: Source) -> Kind:
         return span_of(keys) is not None or boris.is_header(keys)
 
     if (
-        source.find_header(heads_labels)
+        is_declared(source)
+        or source.find_header(heads_labels)
         or deepethogram.is_table(source)
         or audacity.is_track(source)
     ):

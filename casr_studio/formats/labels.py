@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from casr_studio.core.errors import AmbiguousError, InputError, did_you_mean
+from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.timebase import Timebase
 from casr_studio.core.tracks import Role, Track
 from casr_studio.formats import (
     activitynet,
     audacity,
     boris,
+    class_ids,
     deepethogram,
     elan,
     elan_text,
@@ -28,15 +31,15 @@ from casr_studio.formats import (
 )
 from casr_studio.formats.arrays import refusing_damage
 from casr_studio.formats.export import Export
+from casr_studio.formats.kinds import Kind, kind_of
 from casr_studio.formats.options import ReadOptions
 from casr_studio.formats.probabilities import read_probabilities
-from casr_studio.formats.sheet import Placed, Sheet
+from casr_studio.formats.sheet import Sheet
 from casr_studio.formats.source import Source
 
 __all__ = [
     "WRITERS",
     "LabelFile",
-    "Placed",
     "ReadOptions",
     "Sheet",
     "read_labels",
@@ -44,10 +47,13 @@ __all__ = [
     "write_labels",
 ]
 
+_LINES = "one label per frame"
+
 # A reader returns None for a file that is not its own. The most particular come first.
 _READERS: dict[Callable[[Source], list[Sheet] | None], str] = {
-    per_frame.read_ids: "class ids",
-    per_frame.read_repeating_lines: "one label per frame",
+    class_ids.read: "class ids",
+    per_frame.read_declared_lines: _LINES,
+    per_frame.read_repeating_lines: _LINES,
     per_frame.read_result: "MS-TCN result",
     elan.read: "ELAN",
     boris.read_project: "BORIS project",
@@ -69,8 +75,22 @@ _READERS: dict[Callable[[Source], list[Sheet] | None], str] = {
     ranges.read: "ranges",
     elan_text.read: "ELAN text",
     moments.read_headless: "list of frames or times",
-    per_frame.read_lines: "one label per frame",
+    per_frame.read_lines: _LINES,
 }
+
+
+def _reads_as(path: Path, segmentation: Segmentation) -> bool:
+    """Tell whether a file, once dropped, gives these labels with no question asked."""
+    try:
+        found = read_labels(path)
+    except InputError:
+        return False
+    return (
+        found.format == _LINES
+        and found.sheets[0].length == segmentation.length
+        and [e[:3] for e in found.sheets[0].events] == [s[:3] for s in segmentation.merged()]
+        and kind_of(path) in (Kind.LABELS, Kind.UNKNOWN)
+    )
 
 
 class Writer(NamedTuple):
@@ -81,13 +101,15 @@ class Writer(NamedTuple):
 
 
 WRITERS = {
-    "frames": Writer("One label per frame", ".txt", per_frame.write_lines),
+    "frames": Writer(
+        "One label per frame", ".txt", partial(per_frame.write_lines, reads_as=_reads_as)
+    ),
     "table": Writer("Segment table (CSV)", ".csv", segment_table.write_csv),
     "tsv": Writer("Segment table (TSV)", ".tsv", segment_table.write_tsv),
     "xlsx": Writer("Segment table (Excel)", ".xlsx", segment_table.write_xlsx),
     "json": Writer("Segment table (JSON)", ".json", segment_table.write_records),
     "result": Writer("MS-TCN result file", "", per_frame.write_result),
-    "ids": Writer("Class ids (NumPy)", ".npy", per_frame.write_ids),
+    "ids": Writer("Class ids (NumPy)", ".npy", class_ids.write),
     "elan": Writer("ELAN", ".eaf", elan.write, True),
     "boris": Writer("BORIS aggregated events", ".csv", boris.write, True),
     "label-studio": Writer("Label Studio timeline", ".json", label_studio.write, True),

@@ -8,7 +8,7 @@ from casr_studio.core.errors import InputError
 from casr_studio.formats.columns import LABEL
 from casr_studio.formats.names import bare_name
 from casr_studio.formats.source import Source
-from casr_studio.formats.text import read_text, split_lines, write_text
+from casr_studio.formats.text import quoted, read_text, split_lines, unquoted, write_text
 
 UNLABELLED_WORD = "<unlabelled>"
 """Stands for a frame without a label, wherever a format needs a word for every frame."""
@@ -16,21 +16,25 @@ UNLABELLED_WORD = "<unlabelled>"
 _ID_FIRST = re.compile(r'"?(?P<id>\d{1,9})(?:\.0*)?"?(?:[,;:|=]\s*|\s+(?:[:|=-]\s+)?)(?P<name>.+)')
 _ID_LAST = re.compile(r'(?P<name>.*[^\s,;:|=])(?:\s*[,;:|=]\s*|\s+)"?(?P<id>\d{1,9})"?')
 _LISTED = re.compile(r'"?(.+\.txt)"?\s*([,;\t]|$)', re.IGNORECASE)
+_NEEDS_QUOTES = re.compile(r"[,;|]|^[:=-]\s")
 _IDS = ("labelid", "classid", "id", "index")
 _MOST_LINE_CHARACTERS = 500
+MOST_NAME_CHARACTERS = 240
+"""What is sure to fit on a line, quoted."""
 
 
 def read_mapping(path: Path) -> tuple[str, ...]:
     """Return the names in the order of their ids. Title lines and comments are passed over."""
     lines = _lines(path)
     if table := Source(path).table(_heads_further_columns):
-        ids, names_found = table.texts(0), table.texts(1)
+        ids, names_found = table.texts(0), map(quoted, table.texts(1))
         lines = dict(zip(table.lines, map("{} {}".format, ids, names_found), strict=True))
     matches = max(
         ([form.fullmatch(line) for line in lines.values()] for form in (_ID_FIRST, _ID_LAST)),
         key=lambda matches: sum(map(bool, matches)),
     )
     names: dict[int, str] = {}
+    separators = _column_separators([match for match in matches if match])
     seen = set()
     for (number, line), match in zip(lines.items(), matches, strict=True):
         if match is None and not names:
@@ -38,7 +42,12 @@ def read_mapping(path: Path) -> tuple[str, ...]:
         place = f"{path.name}, line {number}"
         if match is None:
             raise InputError(f"{place}: {line[:60]!r} is not an id and a name, such as '0 cut'.")
-        index, name = int(match["id"]), _unquoted(match["name"])
+        index, name = int(match["id"]), unquoted(match["name"])
+        if name == match["name"] and separators.intersection(name):
+            raise InputError(
+                f"{place}: {line[:60]!r} has more columns than an id and a name. Remove the "
+                "others, or put quotation marks around a name that holds the separator."
+            )
         if index in names or name in seen:
             repeated = f"id {index}" if index in names else f"name {name!r}"
             raise InputError(f"{place}: the {repeated} is used twice. Give each class its own.")
@@ -56,12 +65,18 @@ def read_mapping(path: Path) -> tuple[str, ...]:
     return ordered[:-1] if ordered[-1] == UNLABELLED_WORD else ordered
 
 
+def _column_separators(matches: list[re.Match[str]]) -> set[str]:
+    """Find the signs that are on every line, and so part columns rather than a name's words."""
+    return {"\t"} | {sign for sign in ",;|" if all(sign in match[0] for match in matches)}
+
+
 def _heads_further_columns(keys: list[str]) -> bool:
     return len(keys) > 2 and keys[0] in _IDS and keys[1] in LABEL and keys[2] not in LABEL
 
 
 def write_mapping(path: Path, names: Sequence[str]) -> None:
-    write_text(path, "".join(f"{index} {name}\n" for index, name in enumerate(names)))
+    cells = (quoted(name) if _NEEDS_QUOTES.search(name) else name for name in names)
+    write_text(path, "".join(f"{index} {cell}\n" for index, cell in enumerate(cells)))
 
 
 def own_mapping(path: Path) -> Path:
@@ -96,9 +111,7 @@ def read_bundle(path: Path) -> tuple[str, ...]:
 def _lines(path: Path) -> dict[int, str]:
     lines = {}
     for number, raw in enumerate(split_lines(read_text(path)), 1):
-        line = raw.strip().strip(",;").strip()
-        if re.fullmatch(r'"([^"]|"")*"', line):
-            line = _unquoted(line)
+        line = unquoted(raw.strip().strip(",;").strip())
         if len(line) > _MOST_LINE_CHARACTERS:
             raise InputError(
                 f"{path.name}, line {number} is too long to be a name. Check the file."
@@ -106,8 +119,3 @@ def _lines(path: Path) -> dict[int, str]:
         if line and not re.match(r"#(?!.*\.txt$)", line.lower()):
             lines[number] = line
     return lines
-
-
-def _unquoted(text: str) -> str:
-    quoted = len(text) > 1 and text[0] == text[-1] == '"'
-    return text[1:-1].replace('""', '"').strip() if quoted else text

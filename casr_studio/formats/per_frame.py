@@ -1,9 +1,11 @@
-"""One label per frame: lines of text, the authors' result files, and .npy class ids."""
+"""One label per frame: lines of text, and the authors' result files."""
 
+import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,16 +15,19 @@ from casr_studio.core.errors import AmbiguousError, InputError, did_you_mean
 from casr_studio.core.files import replacing
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.tracks import Role
-from casr_studio.formats.arrays import read_arrays
 from casr_studio.formats.columns import LABEL
 from casr_studio.formats.export import Export
-from casr_studio.formats.mapping import UNLABELLED_WORD, find_mapping, own_mapping, write_mapping
-from casr_studio.formats.sheet import MOST_FRAMES, Event, Sheet, events_of
+from casr_studio.formats.mapping import UNLABELLED_WORD
+from casr_studio.formats.sheet import MOST_FRAMES, Sheet, events_of
 from casr_studio.formats.source import Source
-from casr_studio.formats.table import key_of
-from casr_studio.formats.text import one_line, split_lines, write_text
+from casr_studio.formats.table import Row, key_of
+from casr_studio.formats.text import composed, one_line, split_lines, unquoted, write_text
 
 RESULT_HEADER = "### Frame level recognition: ###"
+LINES_HEADER = "# One label per frame"
+"""Declares that every further line is a label, whatever it looks like."""
+
+_WHOLE_LINE = "whole"
 _MOST_TITLE_LINES = 10
 _MOST_RUNS = 2_000_000
 _RUN = re.compile(r"(.*\n)\1*+")
@@ -32,11 +37,12 @@ _PREDICTED = re.compile(r"[_.-]pred(iction)?s?$", re.IGNORECASE)
 
 
 class _Run(NamedTuple):
-    """Equal lines in a row, from `line` on."""
+    """Equal lines in a row, from `line` on. `text` is what they say, and `typed` how."""
 
     text: str
     frames: int
     line: int
+    typed: str
 
 
 def _runs(text: str, file: str) -> list[_Run]:
@@ -45,7 +51,7 @@ def _runs(text: str, file: str) -> list[_Run]:
     runs, line, plain = [], 1, cache(_plain)
     for match in _RUN.finditer(f"{text}\n"):
         frames = (match.end() - match.start()) // len(match[1])
-        runs.append(_Run(plain(match[1]), frames, line))
+        runs.append(_Run(plain(match[1]), frames, line, match[1]))
         line += frames
         if line > MOST_FRAMES or len(runs) > _MOST_RUNS:
             raise InputError(
@@ -63,6 +69,19 @@ def read_result(source: Source) -> list[Sheet] | None:
     return [_named_sheet(source, runs, "word", role=Role.PREDICTION)]
 
 
+def is_declared(source: Source) -> bool:
+    return split_lines(source.head[:80])[0].strip() == LINES_HEADER
+
+
+def read_declared_lines(source: Source) -> list[Sheet] | None:
+    if not is_declared(source):
+        return None
+    header, *runs = _runs(source.text.rstrip(), source.name)
+    if header.frames > 1:
+        runs.insert(0, header._replace(frames=header.frames - 1, line=2))
+    return [_lines_sheet(source, runs)]
+
+
 def read_repeating_lines(source: Source) -> list[Sheet] | None:
     """Read a label per frame, however much its first label looks like another format."""
     first, *others = split_lines(source.head[:2000])
@@ -75,26 +94,84 @@ def read_lines(source: Source) -> list[Sheet] | None:
 
 def _read_lines(source: Source) -> list[Sheet] | None:
     runs = _runs(source.text.rstrip(), source.name)
-    frames: Counter[str] = Counter()
-    for run in runs:
-        frames[run.text] += run.frames
+    frames = _frames_by_text(runs)
     if not any(frames) or not _could_be_labels(list(frames), frames.total()):
         return None
+    if rows := _as_columns(source, runs):
+        runs = _chosen_column(source, runs, rows)
+        frames = _frames_by_text(runs)
     if runs[0].text.startswith("```") and runs[-1].text == "```" and frames["```"] < 3:
         runs.pop()
     skipped = _title_runs(source, runs, frames)
     titles = " / ".join(run.text for run in runs[:skipped] if run.text)[:80]
     notes = (f"{source.name}: {titles!r} was taken for a title.",) if skipped else ()
-    runs = runs[skipped:]
+    return [_lines_sheet(source, runs[skipped:], notes)]
+
+
+def _lines_sheet(source: Source, runs: list[_Run], notes: tuple[str, ...] = ()) -> Sheet:
     if not all(run.text for run in runs) and _skips_blank_lines(source, runs):
         runs = [run for run in runs if run.text]
-    return [_named_sheet(source, runs, "line", role=_role(source), notes=notes)]
+    return _named_sheet(source, runs, "line", role=role_by_name(source), notes=notes)
+
+
+def _frames_by_text(runs: list[_Run]) -> Counter[str]:
+    frames: Counter[str] = Counter()
+    for run in runs:
+        frames[run.text] += run.frames
+    return frames
+
+
+def _as_columns(source: Source, runs: list[_Run]) -> dict[str, Row] | None:
+    """Split each typed line into cells, if a separator in it may not belong to the label.
+
+    It does belong where other lines have none, and no label also comes without what follows it.
+    """
+    lines = {run.typed: run.text for run in runs}
+    signs = set("".join(set(lines.values()).difference(source.options.mapping or ())))
+    for separator in filter(signs.__contains__, "\t;,|"):
+        rows = {typed: _cells(typed, separator) for typed in lines}
+        wide = [run for run in runs if len(rows[run.typed]) > 1]
+        if not wide:
+            continue
+        # A single line above the first row of several cells may be a title.
+        lone = {
+            run.text
+            for run in runs
+            if len(rows[run.typed]) == 1 and (run.frames > 1 or run.line > wide[0].line)
+        } - {UNLABELLED_WORD}
+        if not lone or any(rows[run.typed][0] in lone for run in wide):
+            return rows
+    return None
+
+
+def _cells(line: str, separator: str) -> Row:
+    cells = next(csv.reader([line.strip().rstrip(",;")], delimiter=separator), [])
+    return [cell.strip() for cell in cells]
+
+
+def _chosen_column(source: Source, runs: list[_Run], rows: dict[str, Row]) -> list[_Run]:
+    widest = max(runs, key=lambda run: (len(rows[run.typed]), run.frames))
+    choices = {str(number): cell for number, cell in enumerate(rows[widest.typed], 1)}
+    choices[_WHOLE_LINE] = widest.text
+    answer = source.options.label_column
+    if answer == _WHOLE_LINE:
+        return runs
+    if answer not in choices:
+        raise AmbiguousError(
+            f"{source.name}, line {widest.line} may be one label, or several columns.",
+            "label_column",
+            choices,
+        )
+    column = int(answer) - 1
+    # A line of one cell, such as a title, stays as it is.
+    texts = {typed: "".join(row[column : column + 1]) for typed, row in rows.items() if row[1:]}
+    return [run._replace(text=texts.get(run.typed, run.text)) for run in runs]
 
 
 def _title_runs(source: Source, runs: list[_Run], frames: Counter[str]) -> int:
     """Count the runs above the first label. A title, unlike a label, comes only once."""
     count = 0
-    for index, (text, _, _) in enumerate(runs[:-1][:_MOST_TITLE_LINES]):
+    for index, (text, *_) in enumerate(runs[:-1][:_MOST_TITLE_LINES]):
         if not text:
             count += bool(count)
         elif frames[text] > 1 or text in (source.options.mapping or ()):
@@ -127,9 +204,7 @@ def _is_title(source: Source, text: str, rest: list[_Run], frames: Counter[str])
 
 
 def _plain(line: str) -> str:
-    text = line.strip().rstrip(",;").rstrip()
-    quoted = len(text) > 1 and text[0] == text[-1] == '"'
-    return text[1:-1].replace('""', '"').strip() if quoted else text
+    return unquoted(line.strip().rstrip(",;").rstrip())
 
 
 def _could_be_labels(spellings: list[str], lines: int) -> bool:
@@ -158,7 +233,7 @@ def _skips_blank_lines(source: Source, runs: list[_Run]) -> bool:
     )
 
 
-def _role(source: Source) -> Role:
+def role_by_name(source: Source) -> Role:
     return Role.PREDICTION if _PREDICTED.search(source.path.stem) else Role.TRUTH
 
 
@@ -169,7 +244,7 @@ def _named_sheet(source: Source, runs: list[_Run], place: str, **details: Any) -
     unknown = set() if mapping is None else set(names) - set(mapping)
     if mapping is not None and unknown:
         if not all(map(_CLASS_ID.fullmatch, names)):
-            label, _, line = next(run for run in runs if run.text in unknown)
+            label, _, line, _ = next(run for run in runs if run.text in unknown)
             raise InputError(
                 f"{source.name}, {place} {line}: the label {label!r} is not in the mapping."
                 + (did_you_mean(label, mapping) or " Add it there, or correct it here.")
@@ -177,10 +252,10 @@ def _named_sheet(source: Source, runs: list[_Run], place: str, **details: Any) -
         ids, names = {name: float(name) for name in names}, list(mapping)
     classes = np.array([ids.get(run.text, -1) for run in runs], np.int64)
     classes = classes.repeat(np.array([run.frames for run in runs], np.int64))
-    return _sheet(source, named_classes(source, classes, names), **details)
+    return frame_sheet(source, named_classes(source, classes, names), **details)
 
 
-def _sheet(source: Source, segmentation: Segmentation, **details: Any) -> Sheet:
+def frame_sheet(source: Source, segmentation: Segmentation, **details: Any) -> Sheet:
     if not segmentation.length:
         raise InputError(f"{source.name} has no frames. Export it again.")
     events = events_of(segmentation)
@@ -201,41 +276,6 @@ def named_classes(source: Source, ids: NDArray[Any], names: Sequence[str] | None
     return Segmentation.from_classes(np.maximum(ids, -1) if ids.dtype.kind == "f" else ids, names)
 
 
-def multi_hot_events(hot: NDArray[Any], names: Sequence[str]) -> list[Event]:
-    """Read frames × classes, where 1 marks a class as present."""
-    events = []
-    for column, name in zip(hot.T, names, strict=True):
-        events += events_of(Segmentation.from_classes(np.where(column == 1, 0, -1), [name]))
-    return events
-
-
-def holds_class_ids(array: NDArray[Any]) -> bool:
-    if not array.ndim or array.size != max(array.shape):
-        return False
-    with np.errstate(invalid="ignore"):
-        return array.dtype.kind != "f" or bool((array % 1 == 0).all())
-
-
-def read_ids(source: Source) -> list[Sheet] | None:
-    if source.path.suffix.lower() != ".npy":
-        return None
-    (array,) = read_arrays(source.path).values()
-    if not holds_class_ids(array):
-        raise InputError(
-            f"{source.name} holds {array.dtype} values of shape {array.shape}, not one whole class "
-            "id per frame. If these are features or class probabilities, open them as such."
-        )
-    own = own_mapping(source.path).is_file()
-    names = (
-        find_mapping(source.path) if own or not source.options.mapping else source.options.mapping
-    )
-    notes = (
-        () if names else (f"{source.name} has no mapping.txt, so its labels are its class ids.",)
-    )
-    segmentation = named_classes(source, array.ravel(), names)
-    return [_sheet(source, segmentation, role=_role(source), notes=notes)]
-
-
 def as_word(label: str) -> str:
     """Spell a label without white space, as the authors' files need it."""
     return "_".join(as_line(label).split())
@@ -243,6 +283,7 @@ def as_word(label: str) -> str:
 
 def as_line(label: str) -> str:
     line = label if label.isprintable() else one_line(re.sub(r"[\x00-\x1f\ufeff]", " ", label))
+    line = composed(line)
     while line != _plain(line):
         line = _plain(line)
     return {"": "_", UNLABELLED_WORD: "unlabelled"}.get(line, line)
@@ -256,18 +297,21 @@ def joined(segmentation: Segmentation, end: str) -> str:
     return "".join((words[index] + end) * frames for index, frames in runs)
 
 
-def write_lines(export: Export) -> None:
+def write_lines(export: Export, reads_as: Callable[[Path, Segmentation], bool]) -> None:
+    """Write bare lines, as other tools expect, unless they would be read as something else."""
     export.respell(as_line, labels_only=True)
-    write_text(export.path, joined(export.flattened(), "\n"))
+    flat = export.flattened()
+    text = joined(flat, "\n")
+    with replacing(export.path) as draft:
+        draft.write_bytes(text.encode())
+        if not reads_as(draft, flat):
+            draft.write_bytes(f"{LINES_HEADER}\n{text}".encode())
+            export.losses.append(
+                f"{export.path.name} starts with the title {LINES_HEADER!r}, without which its "
+                "labels would be taken for something else."
+            )
 
 
 def write_result(export: Export) -> None:
     export.respell(as_word, labels_only=True)
     write_text(export.path, f"{RESULT_HEADER}\n{joined(export.flattened(), ' ')[:-1]}")
-
-
-def write_ids(export: Export) -> None:
-    export.respell(lambda label: re.sub(r"^([:|=-])\s+", r"\1", as_line(label)), labels_only=True)
-    with replacing(export.path) as draft, draft.open("wb") as file:
-        np.save(file, export.flattened().to_classes(export.labels))
-    write_mapping(own_mapping(export.path), export.labels or [UNLABELLED_WORD])

@@ -11,6 +11,9 @@ from casr_studio.core.files import replacing
 
 MOST_BYTES = 256 * 2**20
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
+# What other scripts, Japanese kana and damaged UTF-8 become when they are read as Windows-1252.
+_GARBLED = re.compile(r"[^\x00-\x7f]{4}|ƒ\S|Ã[\xa0-\xbf]")
+_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 
 
 def read_bytes(path: Path, most: int = MOST_BYTES) -> bytes:
@@ -45,7 +48,11 @@ def decode(data: bytes, path: Path) -> str:
         preemptive_behaviour=False,
     ).best()
     text = str(match)
-    if match is None or _CONTROL.search(text, 0, 4096):
+    if (
+        match is None
+        or _CONTROL.search(text, 0, 4096)
+        or (match.encoding == "cp1252" and not data.isascii() and _GARBLED.search(text))
+    ):
         raise InputError(f"{path.name} is not text in a known encoding. Save it as UTF-8.")
     return unicodedata.normalize("NFC", text.lstrip("\ufeff").rstrip("\x1a"))
 
@@ -70,6 +77,16 @@ def split_lines(text: str) -> list[str]:
 
 def one_line(text: str) -> str:
     return " ".join(text.split())
+
+
+def quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
+def unquoted(text: str) -> str:
+    """Take off the quotation marks that a spreadsheet puts around a whole cell."""
+    match = _QUOTED.fullmatch(text)
+    return match[1].replace('""', '"').strip() if match else text
 
 
 def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:

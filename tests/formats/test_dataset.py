@@ -7,14 +7,13 @@ from casr_studio.core.errors import InputError
 from casr_studio.formats.dataset import (
     DatasetItem,
     Split,
-    read_bundle,
     read_dataset,
-    read_mapping,
     write_dataset,
 )
 from casr_studio.formats.features import open_features
 from casr_studio.formats.kinds import Kind, kind_of, recording_name
 from casr_studio.formats.labels import ReadOptions, read_labels
+from casr_studio.formats.mapping import read_bundle, read_mapping
 from casr_studio.formats.names import file_names, match_name, similar_labels
 from tests.timelines import timeline
 
@@ -42,12 +41,21 @@ def test_ways_of_saving_a_mapping_agree(saved, text):
         ("0 a\n1 a\n", "line 2: the name 'a' is used twice"),
         ("0 a\n2 b\n", "no class 1"),
         ("0 a\nb\n", "line 2"),
+        ("0,a,red\n1,b,blue\n", "line 1: .* more columns"),
+        ("0;a\n1;b;checked\n", "line 2: .* more columns"),
+        ("0 a,red\n1 b,blue\n", "line 1: .* more columns"),
+        ("0 a\n1 b\tblue\n", "line 2: .* more columns"),
         ("", "names no classes"),
     ],
 )
 def test_a_bad_mapping_is_refused(saved, text, message):
     with pytest.raises(InputError, match=message):
         read_mapping(saved(text, "mapping.txt"))
+
+
+@pytest.mark.parametrize("text", ["0 a,b\n1 c\n", '0,"a,b"\n1,c\n', 'id,name,x\n0,"a,b",1\n1,c,2'])
+def test_a_mapped_name_may_hold_a_separator(saved, text):
+    assert read_mapping(saved(text, "mapping.txt")) == ("a,b", "c")
 
 
 def test_a_bundle_as_windows_saves_it(saved):

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from casr_studio.core.errors import AmbiguousError, InputError
-from casr_studio.formats.labels import ReadOptions, read_labels, read_probabilities
+from casr_studio.formats.labels import ReadOptions, read_labels
+from casr_studio.formats.probabilities import read_probabilities
 from tests.timelines import drawn
 
 
@@ -44,6 +45,53 @@ def test_an_odd_first_line_is_asked_about(placed):
         placed(text)
     found = [placed(text, first_line=choice).tracks[0] for choice in caught.value.choices]
     assert [track.segmentation.length for track in found] == [20, 21]
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,ok\na,ok\na,ok\nb,ok\nb,ok\nb,ok\n",
+        "a\na\na,checked\nb\nb\nb\n",
+        'label,note\n"a","ok"\n"a","ok"\n"a","ok"\n"b","ok"\n"b","ok"\n"b","ok"\n',
+    ],
+)
+def test_a_further_column_is_asked_about(placed, text, separator):
+    text = text.replace(",", separator)
+    with pytest.raises(AmbiguousError, match="several columns") as caught:
+        placed(text)
+    assert list(caught.value.choices) == ["1", "2", "whole"]
+    assert drawn(placed(text, label_column="1").tracks[0].segmentation) == "aaabbb"
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("x,y\nx,y\nz\nz\n", {}),
+        ('"x,y"\n"x,y"\n', {}),
+        ("x,y\nx,y\n", {"mapping": ("x,y",)}),
+        ("x,y\nx,y\n", {"label_column": "whole"}),
+    ],
+)
+def test_a_label_may_hold_a_separator(spans, text, options):
+    assert spans(text, **options)[0] == (0, 2, "x,y")
+
+
+@pytest.mark.parametrize(
+    ("label", "encoding"),
+    [
+        ("резать", "cp1251"),
+        ("κόβω", "cp1253"),
+        ("カット", "cp932"),
+        ("切菜", "gbk"),
+        ("자르기", "cp949"),
+    ],
+)
+def test_another_scripts_legacy_encoding_is_refused_not_garbled(saved, label, encoding):
+    text = f"take\n{label}\n" * 3
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        read_labels(saved(text, encoding=encoding))
+    assert read_labels(saved(text)).sheets[0].events[1].label == label
 
 
 def test_a_label_missing_from_the_mapping_is_named(placed):

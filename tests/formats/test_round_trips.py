@@ -16,6 +16,8 @@ from casr_studio.core.timebase import Timebase
 from casr_studio.core.tracks import Point, Track
 from casr_studio.formats.kinds import Kind, kind_of
 from casr_studio.formats.labels import WRITERS, read_labels, write_labels
+from casr_studio.formats.mapping import MOST_NAME_CHARACTERS
+from casr_studio.formats.per_frame import LINES_HEADER, RESULT_HEADER
 from tests.timelines import drawn, timeline
 
 FRAMES = 40
@@ -84,7 +86,34 @@ def test_what_a_format_keeps_comes_back(tmp_path, key, data, timebase):
     path, found, losses = through(tmp_path, key, written, timebase)
     assert comparable(found) == comparable(written)
     assert kind_of(path) is Kind.LABELS
-    assert not losses or key in ("label-studio", "feral")
+    assert not losses or key in ("label-studio", "feral") or "starts with the title" in losses[0]
+
+
+LOOKALIKES = [
+    *("<b>", "a;b", "a|b", "a,b", "a", "one of many words in a long label", "x" * 600, "label"),
+    *("0,5,a", "1-30 SIL", "0 a", "1 b", "0.5 1.5 2.5", "start,end,label", "a.txt", "# a", "```"),
+    *('{"a":1}', "[[", "WEBVTT", "<?xml", "PK", "sep=|", RESULT_HEADER, LINES_HEADER),
+]
+
+
+@pytest.mark.parametrize("key", ["frames", "ids"])
+@settings(max_examples=150)
+@given(runs=st.lists(st.tuples(st.sampled_from(LOOKALIKES), st.integers(1, 3)), min_size=1))
+def test_labels_that_look_like_another_format_come_back(tmp_path, key, runs):
+    classes = np.repeat([LOOKALIKES.index(label) for label, _ in runs], [n for _, n in runs])
+    written = Segmentation.from_classes(classes, LOOKALIKES)
+    path, (found,), _ = through(tmp_path, key, [Track("", written)], Timebase(written.length))
+    shortened = {"x" * 600: "x" * MOST_NAME_CHARACTERS} if key == "ids" else {}
+    assert found.segmentation == written.renamed(shortened)
+    assert kind_of(path) is Kind.LABELS
+
+
+def test_odd_labels_that_repeat_need_no_title(tmp_path):
+    written = timeline("aaabbbccc").renamed(
+        {"a": "<b>", "b": "a;b|c", "c": "one of many words in a long label"}
+    )
+    path, _, losses = through(tmp_path, "frames", [Track("", written)], Timebase(9))
+    assert (len(path.read_text().splitlines()), losses) == (9, [])
 
 
 @pytest.mark.parametrize("key", ["table", "tsv", "json"])

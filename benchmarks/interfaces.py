@@ -44,7 +44,7 @@ def through_python(data, video, out):
     from casr_studio.learning.training import train
     from casr_studio.media.extraction import Extractor, extract
     from casr_studio.workflows.datasets import load_dataset
-    from casr_studio.workflows.predicting import predict_files
+    from casr_studio.workflows.predicting_files import predict_files
     from casr_studio.workflows.scoring import project_counts
 
     with Project.create(out / "p.casr") as project:

@@ -35,7 +35,7 @@ def main() -> None:
 
     def review_the_start() -> None:
         frame = window.player.frame
-        window.session.set_marks(0, window.navigator.segment()[0])
+        window.session.set_marks(0, window.editor.target()[0])
         window.editor.accept()
         window.player.seek(frame)
 

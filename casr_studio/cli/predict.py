@@ -22,13 +22,25 @@ def predict(
         str, typer.Option("--format", help="A format of casr convert, such as result or table.")
     ] = "frames",
     device: Device = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace files other than earlier predictions.")
+    ] = False,
 ) -> None:
     """Label feature files or videos with a trained run.
 
     Example: casr predict runs/gtea features/S1_Tea_C1.npy --out predictions
     """
-    from casr_studio.workflows.predicting import predict_files
+    from casr_studio.workflows.predicting_files import predict_files
 
     with progress_bar() as monitor:
-        files = predict_files(run, inputs, out, raw=raw, format=to, device=device, monitor=monitor)
+        files = predict_files(
+            run,
+            inputs,
+            out,
+            raw=raw,
+            format=to,
+            device=device,
+            overwrite=overwrite,
+            monitor=monitor,
+        )
     notice(f"Wrote {files[0]}." if len(files) == 1 else f"Wrote {len(files):,} files to {out}.")

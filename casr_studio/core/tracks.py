@@ -27,7 +27,7 @@ class Track:
 
     Only a corrections track has `reviewed`, whose segments cover the frames that a person set or
     accepted, and `source`, the track that fills the rest: '' chooses by itself, and the track's
-    own name hides suggestions.
+    own name hides suggestions. Of a role, the lowest `rank` is preferred.
     """
 
     name: str
@@ -36,3 +36,4 @@ class Track:
     role: Role = Role.TRUTH
     reviewed: Segmentation | None = None
     source: str = ""
+    rank: int = 0

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
 
+from casr_studio.core.errors import InputError
 from casr_studio.gui.crashes import log_file
 from casr_studio.gui.dialogs.asking import show_text
 from casr_studio.gui.dialogs.keys import KeysDialog
@@ -27,16 +28,21 @@ def handlers(window: Window) -> Handlers:
 def _files(window: Window) -> Handlers:
     opener, transfers = window.opener, window.transfers
 
+    def save_as() -> None:
+        if not transfers.incoming.idle or any(not job.quiet for job in window.worker.jobs):
+            raise InputError("A job is still writing to this project. Wait for it, or cancel it.")
+        opener.ask_to_copy()
+
     def where_saved() -> None:
         text = f"Every edit is saved at once, in {window.session.folder}."
-        window.notices.tell([text], ("Save as…", opener.ask_to_copy))
+        window.notices.tell([text], ("Save as…", save_as))
 
     return {
         "add_files": transfers.ask_for_files,
         "add_folder": transfers.ask_for_folder,
         "new_project": opener.ask_to_create,
         "open_project": opener.ask_to_open,
-        "save_as": opener.ask_to_copy,
+        "save_as": save_as,
         "where_saved": where_saved,
         "close_project": opener.close,
         "merge_project": transfers.ask_to_merge,

@@ -74,6 +74,8 @@ class Editor(QObject):
     def apply_label(self, label: str) -> None:
         """Paint the marked span or, without one, start the action at the playhead."""
         frame = self._player.frame
+        if self._session.recording is None:
+            return
         if span := self.marked():
             self.paint(*span, label)
         else:

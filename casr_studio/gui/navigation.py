@@ -8,7 +8,6 @@ from PySide6.QtCore import QObject
 
 from casr_studio.analysis.differences import Span, disagreements, habit_errors
 from casr_studio.analysis.statistics import transition_counts
-from casr_studio.core.edits import span_at
 from casr_studio.core.errors import InputError
 from casr_studio.core.progress import Monitor, Progress
 from casr_studio.core.timebase import Timebase
@@ -177,10 +176,6 @@ class Navigator(QObject):
             awaited, self._awaits_doubt = self._awaits_doubt, None
             if awaited is session.recording:
                 self.to_doubt(after_this=False)
-
-    def segment(self) -> Span:
-        assert self._session.corrections is not None
-        return span_at(self._session.corrections.shown, self._player.frame)
 
     def shutdown(self) -> None:
         self._counting.shutdown()

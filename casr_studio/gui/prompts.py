@@ -5,6 +5,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
+from casr_studio.core.errors import InputError
 from casr_studio.core.tracks import Point, Role
 from casr_studio.gui.dialogs.asking import ask_text
 from casr_studio.gui.dialogs.finder import find_label
@@ -79,10 +80,13 @@ class Prompts:
 
     def _find(self, title: str, then: Callable[[str], object]) -> None:
         """Playback that was running goes on once a label is chosen."""
-        speed = self._player.speed
+        session = self._session
+        speed, subject = self._player.speed, (session.recording, session.frames)
         self._player.pause()
 
         def chosen(label: str) -> None:
+            if subject != (session.recording, session.frames):
+                raise InputError("The recording has changed meanwhile. Cancel, and try again.")
             then(label)
             self._player.play(speed)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from PySide6.QtCore import QObject, QSettings, QUrl, Signal
 from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QApplication, QFileDialog, QWidget
 
 from casr_studio.core.errors import InputError
 from casr_studio.core.progress import Monitor
@@ -51,7 +51,9 @@ class Transfers(QObject):
         self._notices, self._settings = notices, settings
         self.incoming, self.outgoing = Errands(self), Errands(self)
         self._questions: list[Question] = []
+        self._edited_since_drop = False
         session.project_changed.connect(self._questions.clear)
+        session.edited.connect(lambda: setattr(self, "_edited_since_drop", True))
 
     @property
     def open_questions(self) -> list[str]:
@@ -128,7 +130,7 @@ class Transfers(QObject):
         work: Callable[[Project, Monitor], Result],
         then: Callable[[Result], None],
     ) -> None:
-        """Work on the open project in the background. `then` is skipped if it closes meanwhile."""
+        """Work on the open project in the background. `then` is skipped if it has closed."""
         folder = self._session.folder
 
         def opened(monitor: Monitor) -> Result:
@@ -139,6 +141,10 @@ class Transfers(QObject):
             if self._session.project and self._session.folder == folder:
                 self._session.reload()
                 then(result)
+            else:
+                self._notices.tell(
+                    [f"{folder.name} was closed while files were being read or written. Check it."]
+                )
 
         errands.run(opened, finish)
 
@@ -147,7 +153,7 @@ class Transfers(QObject):
         self._notices.tell(problems or [success], problem=bool(problems))
 
     def _add(self, items: Sequence[Path | Request]) -> None:
-        is_new = self._session.project is None
+        is_new, self._edited_since_drop = self._session.project is None, False
         if is_new:
             first = items[0] if isinstance(items[0], Path) else items[0].path
             self._opener.start(bare_name(first.name) if len(items) == 1 else first.parent.name)
@@ -167,7 +173,13 @@ class Transfers(QObject):
 
     def _show_outcome(self, outcome: Outcome) -> None:
         session, names = self._session, outcome.recordings
-        if names and (session.recording is None or session.recording.name not in names):
+        # Someone who has gone on working must not find their next key in another recording.
+        busy = self._edited_since_drop or QApplication.activeModalWidget() is not None
+        if (
+            names
+            and not busy
+            and (session.recording is None or session.recording.name not in names)
+        ):
             session.show_recording(names[0])
         if names:
             session.hinted.emit(

@@ -4,12 +4,15 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from casr_studio.core.errors import CasrError, InputError
 from casr_studio.core.progress import SILENT, Monitor, Progress
-from casr_studio.core.timebase import obvious_stride
+from casr_studio.core.timebase import Timebase, obvious_stride
 from casr_studio.formats.features import FeatureSource, open_features
 from casr_studio.media.video import open_video
 from casr_studio.project.media import Media
+from casr_studio.project.pairing import twin_name
 from casr_studio.project.project import Project
 from casr_studio.project.recording import Recording
 
@@ -31,11 +34,10 @@ def attach_video(
     """Add a video, or relink one that moved. Another video of the same name is added apart."""
     with open_video(path, monitor) as video:
         timebase = video.timebase
-    for candidate in (name, f"{path.resolve().parent.name}_{name}", path.name):
-        old = project[candidate].media if candidate in project else None
-        if old is None:
-            return project.new_recording(candidate, Media(timebase, path))
-        recording = project[candidate]
+    tried = set()
+    while name in project and name not in tried:
+        tried.add(name)
+        recording, old = project[name], project[name].media
         if old.video is None:
             features = _reoriented(recording, timebase.frames)
             with project.store.transaction():
@@ -44,15 +46,26 @@ def attach_video(
                 recording.set_media(Media(timebase, path, features), _subject(recording, path), how)
             return recording
         if not old.video.exists() or old.video.samefile(path):
-            if timebase.frames != old.timebase.frames:
+            if not _same_frames(timebase, old.timebase):
                 raise InputError(
-                    f"{path.name} has {timebase.frames:,} frames, but {candidate} was labelled on "
-                    f"{old.timebase.frames:,}. Find the original, or rename this file to add it."
+                    f"{path.name} has {timebase.frames:,} frames, which are not the "
+                    f"{old.timebase.frames:,} that {name} was labelled on, in number or in timing. "
+                    "Find the original, or rename this file to add it."
                 )
             with project.store.transaction():
                 recording.set_media(replace(recording.media, video=path), path.name)
             return recording
-    raise InputError(f"{path}: the project has other videos of this name. Rename the file.")
+        name = twin_name(name, path, old.video)
+    if name in project:
+        raise InputError(f"{path}: the project has other videos of this name. Rename the file.")
+    return project.new_recording(name, Media(timebase, path))
+
+
+def _same_frames(first: Timebase, second: Timebase) -> bool:
+    if first.frames != second.frames or first.times is None or second.times is None:
+        return first.frames == second.frames
+    # Another container rounds the same times to milliseconds.
+    return bool(np.allclose(first.times[:-1], second.times[:-1], rtol=0, atol=0.002))
 
 
 def _subject(recording: Recording, video: Path) -> str:
@@ -69,7 +82,9 @@ def attach_features(
             return project.new_recording(name, Media.of_features(features))
         recording = project[name]
         media = recording.media
-        if media.video:
+        edited = any(track.reviewed for track in recording.tracks().values())
+        # Edits that were made on finer frames than the features' must stay exact.
+        if media.video or (edited and media.timebase.frames > features.steps):
             media = replace(media, features=features)
         else:
             grids = media.grids if media.timebase.frames == features.steps else ()

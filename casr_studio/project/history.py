@@ -6,6 +6,7 @@ only move the recording's `head`.
 """
 
 import json
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from itertools import repeat
@@ -42,15 +43,13 @@ class Origin:
     """Where a track came from.
 
     `file` is an imported file's place. A prediction has its `run`, whether that run has `seen`
-    the recording in training, and the file name of its `arrays`. Lower `rank` is preferred, as
-    the truth or as the suggestion.
+    the recording in training, and the file name of its `arrays`.
     """
 
     file: str = ""
     run: str = ""
     seen: bool = False
     arrays: str = ""
-    rank: int = 0
 
 
 def _spans(kind: int, segmentation: Segmentation, labelled: bool = True) -> Iterator[_Row]:
@@ -77,13 +76,13 @@ def _changed_rows(old: Track | None, new: Track | None) -> tuple[list[_Row], lis
     sides: tuple[list[_Row], list[_Row]] = ([], [])
     segments = _differing(*(t.segmentation if t else nothing for t in (old, new)))
     reviewed = _differing(*(t.reviewed if t and t.reviewed else nothing for t in (old, new)))
-    headers = [(t.segmentation.length, t.role, t.source) if t else None for t in (old, new)]
+    headers = [(t.segmentation.length, t.role, t.source, t.rank) if t else None for t in (old, new)]
     points = [set(t.points if t else ()) for t in (old, new)]
     # Points can share a frame, and all the rows at one place end together.
     frames = {point.frame for point in points[0] ^ points[1]}
     for side, rows in enumerate(sides):
         if (header := headers[side]) and header != headers[1 - side]:
-            details = json.dumps({"role": header[1], "source": header[2]})
+            details = json.dumps(dict(zip(("role", "source", "rank"), header[1:], strict=True)))
             rows.append((_HEADER, 0, header[0], None, details))
         rows += _spans(_SEGMENT, segments[side])
         rows += [
@@ -127,9 +126,13 @@ class History:
         rows = self._store.rows("SELECT name, origin FROM tracks WHERE recording = ?", self._id)
         return {name: Origin(**json.loads(origin)) for name, origin in rows}
 
-    def first_rank(self) -> int:
-        """Return a rank that puts a track before all others."""
-        return min((origin.rank for origin in self.origins().values()), default=0) - 1
+    def was_only_predicted(self, name: str) -> bool:
+        """Tell whether a track has never been anything but a prediction."""
+        return not self._store.value(
+            "SELECT 1 FROM items JOIN tracks ON track = id WHERE recording = ? AND name = ? "
+            "AND kind = ? AND json_extract(note, '$.role') != ?",
+            *(self._id, name, _HEADER, Role.PREDICTION),
+        )
 
     def set_origin(self, name: str, origin: Origin) -> None:
         self._store.write(
@@ -210,6 +213,7 @@ class History:
         track_id = self._track_id(name)
         ended, added = _changed_rows(old, new)
         ids = self._labels.ids((row[3] for row in added if row[3] is not None), hidden=hidden)
+        kept_ids = self._merged_away(track_id, ended, added)
         self._store.write_many(
             "UPDATE items SET died = ? WHERE track = ? AND kind = ? AND start = ? AND died IS NULL",
             ((number, track_id, *row[:2]) for row in ended),
@@ -217,8 +221,16 @@ class History:
         self._store.write_many(
             "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, NULL)",
             (
-                (track_id, kind, start, stop, ids.get(label or ""), note, number)
-                for kind, start, stop, label, note in added
+                (
+                    track_id,
+                    kind,
+                    start,
+                    stop,
+                    kept_ids.get(index) or ids.get(label or ""),
+                    note,
+                    number,
+                )
+                for index, (kind, start, stop, label, note) in enumerate(added)
             ),
         )
         self._store.write("UPDATE tracks SET version = random() WHERE id = ?", track_id)
@@ -228,6 +240,27 @@ class History:
             tidy = new and replace(new, points=tuple(sorted(set(new.points))))
             self._cache[track_id] = (version, tidy)
         return track_id
+
+    def _merged_away(self, track_id: int, ended: list[_Row], added: list[_Row]) -> dict[int, int]:
+        """Find the added rows that are remnants of a segment whose label was merged.
+
+        They keep that label's id, so that undoing the merge reaches them too.
+        """
+        if not ended or not self._store.value("SELECT 1 FROM labels WHERE merged_into"):
+            return {}
+        merged = self._store.rows(
+            "SELECT start, stop, label, target.name FROM items JOIN labels own ON own.id = label "
+            "JOIN labels target ON target.id = own.merged_into "
+            "WHERE track = ? AND kind = ? AND died IS NULL ORDER BY start",
+            *(track_id, _SEGMENT),
+        )
+        starts, kept = [row[0] for row in merged], {}
+        for index, (kind, start, stop, label, _) in enumerate(added):
+            if kind == _SEGMENT and (at := bisect_right(starts, start)):
+                _, old_stop, label_id, name = merged[at - 1]
+                if stop <= old_stop and label == name:
+                    kept[index] = label_id
+        return kept
 
     def _read(self, track_id: int, name: str) -> Track | None:
         head, names = self.head, self._labels.names_by_id()
@@ -250,4 +283,6 @@ class History:
         reviewed = None
         if role is Role.CORRECTIONS:
             reviewed = mask_of(Segmentation.from_segments(length, alive(_REVIEWED)))
-        return Track(name, segmentation, tuple(points), role, reviewed, header["source"])
+        return Track(
+            name, segmentation, tuple(points), role, reviewed, header["source"], header["rank"]
+        )

@@ -16,11 +16,11 @@ from casr_studio.formats.dataset import find_mapping, read_bundle, read_mapping
 from casr_studio.formats.features import common_width, open_features
 from casr_studio.formats.kinds import Kind
 from casr_studio.formats.labels import ReadOptions, Sheet, read_labels, read_probabilities
-from casr_studio.formats.names import pairing_key
 from casr_studio.project.attaching import attach_features, attach_video, orient_by_labels
 from casr_studio.project.history import Origin
 from casr_studio.project.media import Media
-from casr_studio.project.places import place_of
+from casr_studio.project.pairing import Pairing, twin_name
+from casr_studio.project.places import place_of, same_place
 from casr_studio.project.predictions import ProjectRun
 from casr_studio.project.project import Project
 from casr_studio.project.requests import Request, gather, looks_predicted
@@ -85,7 +85,9 @@ class _Importer:
     def __init__(self, project: Project, outcome: Outcome, current: str | None) -> None:
         self.project, self.outcome, self.current = project, outcome, current
         self.gained_frames: set[str] = set()
-        self._names = {pairing_key(name): name for name in project.names}
+        self._pairing, self._older = Pairing(project), set(project.names)
+        self._given_features: dict[str, Path] = {}
+        self._held_out: set[str] = set()
         self._brought_media = False
         self._widths: dict[tuple[Path, str], int | None] = {}
 
@@ -110,6 +112,8 @@ class _Importer:
             del self.outcome.recordings[kept[0] :], self.outcome.notes[kept[1] :]
 
     def _add(self, request: Request, monitor: Monitor) -> None:
+        if re.search("[\ud800-\udfff]", request.path.name):
+            raise InputError(f"{request.path.name!a} has a name that is not text. Rename it.")
         match request.kind:
             case Kind.MAPPING:
                 mapping = request.mapping or read_mapping(request.path)
@@ -118,7 +122,10 @@ class _Importer:
                     self.project.set_setting("mapping", mapping)
                     self.project.note_import(request.path)
             case Kind.VIDEO:
-                name, how = self._known(request.name) or request.name, request.answers.get("align")
+                name, how = (
+                    self._pairing.named(request.name) or request.name,
+                    request.answers.get("align"),
+                )
                 self._arrived(attach_video(self.project, name, request.path, how, monitor).name)
                 self._finish(request, self.outcome.recordings[-1])
             case Kind.FEATURES:
@@ -132,18 +139,8 @@ class _Importer:
             case _:
                 self.outcome.checkpoints.append(request.path)
 
-    def _known(self, name: str | None) -> str | None:
-        if not name:
-            return None
-        known = name if name in self.project else self._names.get(pairing_key(name))
-        return known if known in self.project else None
-
-    def _recording_for(self, request: Request) -> str | None:
-        # A video may itself be called 'trial_labels', which pairing would shorten to 'trial'.
-        return self._known(request.path.stem) or self._known(request.name)
-
     def _arrived(self, name: str) -> None:
-        self._names[pairing_key(name)] = name
+        self._pairing.note(name)
         self.gained_frames.add(name)
         self.outcome.recordings.append(name)
 
@@ -156,8 +153,13 @@ class _Importer:
                 self.outcome.notes.append(f"{name}. {line}.")
 
     def _features(self, request: Request) -> None:
-        path, known = request.path, self._recording_for(request)
-        media = self.project[known].media if known else None
+        path, known = request.path, self._pairing.of_file(request.path, request.name)
+        name = known or request.name
+        while (other := self._given_features.get(name, path)) != path:
+            if self.project[name].media.video or other.parent == path.parent:
+                raise InputError(f"{other} and {path} are both features of {name}. Add only one.")
+            name = twin_name(name, path, other)
+        media = self.project[name].media if name in self.project else None
         steps = media.timebase.frames if media and (media.video or not media.features) else None
         if steps is None and request.labels:
             sheets = read_labels(request.labels, self._options(request)).sheets
@@ -169,13 +171,15 @@ class _Importer:
         width = self.project.setting("model_width") or self._widths[siblings]
         key = request.answers.get("key", "")
         features = open_features(path, steps_hint=steps, width_hint=width, key=key)
-        name = known or request.name
         with self.project.store.transaction():
             attach_features(self.project, name, features, request.answers.get("align"))
             self.project.note_import(path)
             self._finish(request, name)
         self._arrived(name)
+        self._given_features[name] = path
         self.outcome.notes += features.notes
+        if media and media.features and media.features.path != path.resolve():
+            self.outcome.notes.append(f"{name} now has {path} in place of {media.features.path}.")
 
     def _mapping(self, request: Request) -> tuple[str, ...] | None:
         """The names of class ids. A project's own later labels are no error in a file."""
@@ -221,10 +225,12 @@ class _Importer:
     def _pair(self, request: Request, sheet: Sheet, alone: bool) -> str | None:
         """Find a sheet's recording. One label per frame is enough to make a new one."""
         if not alone:
-            return self._known(sheet.video) or (sheet.video if sheet.length else None)
+            return self._pairing.named(sheet.video) or (sheet.video if sheet.length else None)
         if chosen := request.answers.get("recording"):
             return chosen
-        if known := self._recording_for(request) or self._known(sheet.video):
+        if known := self._pairing.of_file(request.path, request.name) or self._pairing.named(
+            sheet.video
+        ):
             return known
         own = sheet.video or request.name
         current = self.current if request.only is None else None
@@ -261,13 +267,15 @@ class _Importer:
         self._finish(request, name)
 
     def _title(self, name: str, path: Path, role: Role) -> str:
-        truth = self.project[name].history.origins().get("Truth")
-        if role is Role.TRUTH and (not truth or truth.file == place_of(path, self.project.folder)):
+        truth, folder = self.project[name].history.origins().get("Truth"), self.project.folder
+        if role is Role.TRUTH and (
+            not truth or same_place(truth.file, place_of(path, folder), folder)
+        ):
             return "Truth"
         return path.parent.name or "Prediction"
 
     def _probabilities(self, request: Request) -> None:
-        path, known = request.path, self._recording_for(request)
+        path, known = request.path, self._pairing.of_file(request.path, request.name)
         labels = find_mapping(path) or self.project.setting("mapping")
         if not labels:
             raise InputError(f"{path.name} needs its classes' names. Add their mapping.txt too.")
@@ -292,16 +300,21 @@ class _Importer:
         self._arrived(name)
 
     def _bundle(self, request: Request) -> None:
-        """A test bundle decides the whole split; a train bundle marks only those it lists."""
-        listed = set(read_bundle(request.path))
-        is_test = bool(re.search(r"test|val", request.path.name.lower()))
-        names = set(self.project.names)
+        """A bundle that holds recordings out decides the whole split; others only their own."""
+        wanted = read_bundle(request.path)
+        listed = set(filter(None, map(self._pairing.named, wanted)))
+        stem = request.path.name.lower()
+        holds_out = "train" not in stem and bool(re.search(r"test|val", stem))
+        self._held_out |= listed if holds_out else set()
+        marked = set(self.project.names) if holds_out and listed else listed
+        if request.only is not None:
+            marked = (listed & request.only) - self._older
         with self.project.store.transaction():
-            for name in (names if is_test else names & listed) & (request.only or names):
-                self.project[name].test = is_test and name in listed
-            self.project.note_import(request.path, waiting=bool(listed - names))
+            for name in marked:
+                self.project[name].test = name in self._held_out
+            self.project.note_import(request.path, waiting=len(listed) < len(wanted))
         if request.only is None:
             self.outcome.notes.append(
-                f"{request.path.name}: {len(listed & names)} of {len(listed)} recordings are here, "
-                f"and marked {'test' if is_test else 'train'}."
+                f"{request.path.name}: {len(listed)} of {len(wanted)} recordings are here, "
+                f"and marked {'test' if holds_out else 'train'}."
             )

@@ -72,7 +72,7 @@ class LabelSet:
         """
         ids = {}
         with self._store.transaction():
-            rows = self._store.rows("SELECT * FROM labels ORDER BY merged_into IS NULL")
+            rows = self._store.rows("SELECT * FROM labels WHERE merged_into IS NULL")
             known = {row["name"]: row for row in rows}
             wanted = dict.fromkeys(names)
             if len(known.keys() | wanted.keys()) > _MOST_LABELS:

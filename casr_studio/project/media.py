@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections.abc import Iterable
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, astuple, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -48,7 +48,7 @@ class Media:
         points = tuple(Point(int(edges[step]), label, note) for step, label, note in track.points)
         reviewed = None if track.reviewed is None else self.on_frames(track.reviewed)
         segmentation = self.on_frames(track.segmentation)
-        return Track(track.name, segmentation, points, track.role, reviewed, track.source)
+        return replace(track, segmentation=segmentation, points=points, reviewed=reviewed)
 
     def fitted(self, lengths: Iterable[int], subject: str, how: str | None = None) -> "Media":
         """Add a grid for the features and for each new length, asking where none is obvious."""
@@ -93,11 +93,13 @@ def write_media(store: Store, recording_id: int, media: Media) -> None:
     if media.features:
         fields = asdict(media.features)
         del fields["notes"]
-        features = json.dumps({"place": place_of(fields.pop("path"), store.folder), **fields})
+        features = json.dumps(
+            {"place": place_of(fields.pop("path"), store.folder, dated=True), **fields}
+        )
     store.write(
         "UPDATE recordings SET frames = ?, video = ?, features = ?, grids = ? WHERE id = ?",
         media.timebase.frames,
-        media.video and place_of(media.video, store.folder),
+        media.video and place_of(media.video, store.folder, dated=True),
         features,
         json.dumps([astuple(grid) for grid in media.grids]),
         recording_id,

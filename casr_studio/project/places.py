@@ -4,17 +4,42 @@ import json
 import os
 from pathlib import Path
 
+_BYTES_COMPARED = 65_536
 
-def place_of(path: Path, folder: Path) -> str:
-    """Record a file both relative to the project and absolutely, since either may be moved."""
+
+def place_of(path: Path, folder: Path, *, dated: bool = False) -> str:
+    """Record a file both relative to the project and absolutely, since either may be moved.
+
+    A `dated` place can also tell its file from a stranger at the relative path.
+    """
     absolute = path.absolute().parent.resolve() / path.name
     on_one_drive = absolute.anchor == folder.anchor
     relative = Path(os.path.relpath(absolute, folder)) if on_one_drive else absolute
-    return json.dumps([relative.as_posix(), absolute.as_posix()])
+    date = [path.stat().st_mtime_ns] if dated and path.is_file() else []
+    return json.dumps([relative.as_posix(), absolute.as_posix(), *date])
 
 
 def path_at(place: str, folder: Path) -> Path:
     """Find a recorded file; if it is missing, return where it should be."""
-    relative, absolute = json.loads(place)
-    beside = Path(os.path.normpath(folder / relative))
-    return Path(absolute) if not beside.exists() and Path(absolute).exists() else beside
+    relative, absolute, *date = json.loads(place)
+    beside, original = Path(os.path.normpath(folder / relative)), Path(absolute)
+    if beside == original or not original.exists():
+        return beside
+    if not beside.exists():
+        return original
+    is_unchanged = date == [original.stat().st_mtime_ns]
+    return original if is_unchanged and _start(original) != _start(beside) else beside
+
+
+def same_place(first: str, second: str, folder: Path) -> bool:
+    """Tell whether two places, perhaps recorded before the project moved, are one file."""
+    return first == second or bool(
+        first and second and path_at(first, folder) == path_at(second, folder)
+    )
+
+
+def _start(path: Path) -> bytes:
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(_BYTES_COMPARED)

@@ -1,6 +1,7 @@
 """A project's runs, and the arrays behind its prediction tracks."""
 
 import json
+import re
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
@@ -21,6 +22,8 @@ from casr_studio.project.history import Origin
 from casr_studio.project.labels import LabelSet
 from casr_studio.project.recording import Recording
 from casr_studio.project.store import Store
+
+_ARRAYS_FILE = re.compile(r"[0-9a-f]{32}\.npz")
 
 Adjacency = tuple[NDArray[np.floating[Any]], NDArray[np.floating[Any]]]
 """The CASR head's learned P̂ and its target C, for one batch."""
@@ -88,7 +91,9 @@ class Predictions:
         raise InputError(f"The project no longer has the run {name}. Choose another.")
 
     def run_folder(self, name: str) -> Path:
-        return self.runs_folder / Path(name).name
+        if not re.fullmatch(r"[\w-]+", name):
+            raise StoreError(f"{self._store.folder} is damaged: {name!r} is no run's name.")
+        return self.runs_folder / name
 
     def add_run(self, run: ProjectRun) -> None:
         values = (run.name, run.track, json.dumps(run.label_ids))
@@ -125,29 +130,30 @@ class Predictions:
             with self._store.transaction():
                 names, before = self._labels.names_by_id(), recording.history.origins()
                 present = {name: names.get(id_, name) for name, id_ in label_ids.items()}
-                rank = recording.history.first_rank()
                 name = recording.add_track(
                     Track(run.track, segmentation.renamed(present), role=Role.PREDICTION),
-                    Origin(origin.file, origin.run, origin.seen, path.name, rank),
+                    Origin(origin.file, origin.run, origin.seen, path.name),
                     how=how,
                 )
-            replaced = before[name].arrays if name in before else ""
+            in_use = [own.arrays for own in recording.history.origins().values()]
+            old = before[name].arrays if name in before else ""
+            replaced = "" if old in in_use else old
         finally:
             self.discard([replaced])
         return name
 
     def discard(self, files: Sequence[str]) -> None:
-        for name in filter(None, files):
+        for name in filter(_ARRAYS_FILE.fullmatch, files):
             # Windows refuses while a window reads the file; it is then merely left behind.
             with suppress(OSError):
-                (self._arrays_folder / Path(name).name).unlink()
+                (self._arrays_folder / name).unlink()
 
     def arrays(self, recording: Recording, track: str) -> Arrays | None:
         """Return a track's arrays, or None where it has none, or they were deleted."""
         origin = recording.history.origins().get(track)
-        if origin is None or not origin.arrays:
+        if origin is None or not _ARRAYS_FILE.fullmatch(origin.arrays):
             return None
-        path = self._arrays_folder / Path(origin.arrays).name
+        path = self._arrays_folder / origin.arrays
         return Arrays(path, self._labels.names_by_id()) if path.is_file() else None
 
 

@@ -1,7 +1,8 @@
 """One recording of a project: its media, tracks, edits and history."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import chain, count
 from operator import index
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from casr_studio.core.tracks import Point, Role, Track
 from casr_studio.project.history import History, Origin, Step
 from casr_studio.project.labels import LabelSet
 from casr_studio.project.media import Media, read_media, write_media
+from casr_studio.project.places import same_place
 from casr_studio.project.store import Store
 
 CORRECTIONS = "Corrections"
@@ -74,9 +76,9 @@ class Recording:
     def tracks(self) -> dict[str, Track]:
         """Return every stored track on the frames, the preferred of each role first."""
         with self._store.transaction(reading=True):
-            media, native, origins = self.media, self.history.tracks(), self.history.origins()
+            media, native = self.media, self.history.tracks()
         tracks = {}
-        for name in sorted(native, key=lambda name: origins[name].rank):
+        for name in sorted(native, key=lambda name: native[name].rank):
             cached = self._on_frames.get(name)
             if cached is None or cached[0] is not native[name] or cached[1] is not media:
                 cached = (native[name], media, media.track_on_frames(native[name]))
@@ -227,8 +229,7 @@ class Recording:
             if changed.reviewed is not None:
                 layers = self.corrections(name)
                 changed = Track(name, layers.human, layers.track.points, role)
-            origin = self.history.origins()[name]
-            self.history.set_origin(name, replace(origin, rank=self.history.first_rank()))
+            changed = replace(changed, rank=min(self._ranks()) - 1)
             self._commit(f"Use {name} as {role}", {name: changed})
 
     def add_track(
@@ -244,15 +245,18 @@ class Recording:
             fitted = media.fitted([track.segmentation.length], str(subject or track.name), how)
             if fitted.grids != media.grids:
                 write_media(self._store, self.id, fitted)
-            origins = self.history.origins()
-            name = _free_name(track.name, origin, origins)
-            track = replace(track, name=name)
-            if name in origins and origin.file:
-                self.history.commit(f"Import {name} again", {name: track})
-                origin = replace(origin, rank=origins[name].rank)
+            name, truth = self._free_name(track.name, origin), self.preferred(Role.TRUTH)
+            ranks, old = self._ranks(), self.history.tracks().get(name)
+            leads = bool(origin.run or origin.arrays)
+            track = replace(track, name=name, rank=min(ranks) - 1 if leads else max(ranks) + 1)
+            if origin.file and name in self.history.origins():
+                if old and (old.reviewed is None) == (track.reviewed is None):
+                    track = replace(track, role=old.role, rank=old.rank)
+                changes = {name: track} | self._points_carried(truth, track)
+                self.history.commit(f"Import {name} again", changes)
             else:
                 self.history.put(track, hidden_labels=not origin.file and not origin.arrays)
-                self._carry_points(track)
+                self.history.commit("Import points", self._points_carried(truth, track))
             self.history.set_origin(name, origin)
             self._note_progress()
         return name
@@ -296,28 +300,33 @@ class Recording:
         self.history.commit(description, changes, frame)
         self._note_progress()
 
-    def _carry_points(self, track: Track) -> None:
-        """Show a late truth's point events in corrections that were begun without it."""
-        own, truth = self.tracks().get(CORRECTIONS), self.preferred(Role.TRUTH)
-        if own and truth and truth.name == track.name and truth.points:
-            points = tuple(sorted({*own.points, *truth.points}))
-            self.history.commit("Import points", {CORRECTIONS: replace(own, points=points)})
+    def _ranks(self) -> list[int]:
+        return [0, *(track.rank for track in self.history.tracks().values())]
+
+    def _free_name(self, wanted: str, origin: Origin) -> str:
+        taken = self.history.origins()
+
+        def is_free(name: str) -> bool:
+            if name not in taken:
+                return name != CORRECTIONS
+            if origin.file:
+                return same_place(taken[name].file, origin.file, self._store.folder)
+            return bool(taken[name].run) and self.history.was_only_predicted(name)
+
+        return next(filter(is_free, chain([wanted], (f"{wanted} {n}" for n in count(2)))))
+
+    def _points_carried(self, truth: Track | None, new: Track) -> dict[str, Track]:
+        """Corrections hold a copy of the truth's point events, which follows a new truth."""
+        own = self.tracks().get(CORRECTIONS)
+        if not own or new.role is not Role.TRUTH or (truth and truth.name != new.name):
+            return {}
+        before, after = (
+            set(truth.points if truth else ()),
+            set(self.media.track_on_frames(new).points),
+        )
+        points = tuple(sorted(set(own.points) - (before - after) | (after - before)))
+        return {} if points == own.points else {CORRECTIONS: replace(own, points=points)}
 
     def _note_progress(self) -> None:
         progress = self.corrections().settled.labelled_frames / len(self)
         self._store.write("UPDATE recordings SET progress = ? WHERE id = ?", progress, self.id)
-
-
-def _free_name(wanted: str, origin: Origin, taken: Mapping[str, Origin]) -> str:
-    def numbered() -> Iterable[str]:
-        yield wanted
-        yield from (f"{wanted} {number}" for number in range(2, len(taken) + 4))
-
-    def replaceable(other: Origin) -> bool:
-        return other.file == origin.file if origin.file else bool(origin.run and other.run)
-
-    return next(
-        name
-        for name in numbered()
-        if name != CORRECTIONS and (name not in taken or replaceable(taken[name]))
-    )

@@ -25,7 +25,7 @@ class Request:
     """One file to import, with what is known of it.
 
     `answers` maps an `AmbiguousError.option` to the user's choice. `only` limits a file that
-    covers many recordings to these. A dataset supplies `mapping`, `labels` and `test`.
+    covers many recordings to these. Its `dataset` supplies `mapping`, `labels` and `test`.
     """
 
     path: Path
@@ -36,6 +36,7 @@ class Request:
     mapping: tuple[str, ...] | None = None
     labels: Path | None = None
     test: bool | None = None
+    dataset: Path | None = None
     dropped_itself: bool = True
 
     @classmethod
@@ -58,15 +59,36 @@ def gather(
             problems.append(error)
         except OSError as error:
             problems.append(InputError(f"{item} could not be read: {error.strerror or error}."))
-    # The truth comes before predictions, and split 1 has the last word among bundles.
-    return sorted(
-        requests,
-        key=lambda request: (
-            _ORDER.index(request.kind),
-            looks_predicted(request.path),
-            "split1." in request.path.name,
-        ),
+    requests = _of_one_split(_of_distinct_datasets(requests, notes), notes)
+    # The truth comes before predictions.
+    return sorted(requests, key=lambda own: (_ORDER.index(own.kind), looks_predicted(own.path)))
+
+
+def _of_distinct_datasets(requests: list[Request], notes: list[str]) -> list[Request]:
+    """Folds hold the same recordings under other splits, so only the first is taken."""
+    homes: dict[str, Path] = {}
+    repeats = dict.fromkeys(
+        own.dataset
+        for own in requests
+        if own.dataset and own.name and homes.setdefault(own.name, own.dataset) != own.dataset
     )
+    notes += [
+        f"{folder} was left out: it repeats another dataset's recordings." for folder in repeats
+    ]
+    return [own for own in requests if own.dataset not in repeats]
+
+
+def _of_one_split(requests: list[Request], notes: list[str]) -> list[Request]:
+    numbers = {
+        own.path: int(found[1])
+        for own in requests
+        if own.kind is Kind.BUNDLE
+        and (found := re.search(r"split(\d{1,6})", own.path.name.lower()))
+    }
+    first = min(numbers.values(), default=0)
+    if len(set(numbers.values())) > 1:
+        notes.append(f"Of the bundles, only those of split {first} were used.")
+    return [own for own in requests if numbers.get(own.path, first) == first]
 
 
 def looks_predicted(path: Path) -> bool:
@@ -105,7 +127,7 @@ def _walk(path: Path, notes: list[str], depth: int) -> Iterator[Request]:
         for child in sorted(path.iterdir()):
             if not child.name.startswith(".") and child.stem.upper() not in ("README", "LICENSE"):
                 for found in _walk(child, notes, depth - 1):
-                    yield found if found.mapping else replace(found, dropped_itself=False)
+                    yield found if found.dataset else replace(found, dropped_itself=False)
 
 
 def _dataset(folder: Path, notes: list[str]) -> Iterator[Request]:
@@ -117,10 +139,10 @@ def _dataset(folder: Path, notes: list[str]) -> Iterator[Request]:
             "Drop another test bundle to change it."
         )
     train = set(split.train if split else ())
-    yield Request(folder, Kind.MAPPING, "", mapping=dataset.labels)
+    yield Request(folder, Kind.MAPPING, "", mapping=dataset.labels, dataset=folder)
     for name, entry in dataset.entries.items():
         test = name not in train if split else None
         files = {Kind.VIDEO: entry.video, Kind.FEATURES: entry.features, Kind.LABELS: entry.truth}
         for kind, path in files.items():
             if path:
-                yield Request(path, kind, name, {}, None, dataset.labels, entry.truth, test)
+                yield Request(path, kind, name, {}, None, dataset.labels, entry.truth, test, folder)

@@ -19,6 +19,7 @@ FORMAT_VERSION = 1
 _BACKUPS_KEPT = 10
 _SECONDS_BETWEEN_BACKUPS = 240
 _LOCK_WAIT_SECONDS = 20
+_SIGNS_OF_DAMAGE = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 _PRAGMAS = (
     # A rollback journal, unlike WAL, is safe on network drives. Keeping its file between edits
@@ -88,10 +89,10 @@ def _sound_version(path: Path) -> int:
             if connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
                 return 0
             return int(connection.execute("PRAGMA user_version").fetchone()[0])
-    except sqlite3.OperationalError as error:
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorcode & 0xFF in _SIGNS_OF_DAMAGE:
+            return 0
         raise StoreError(f"{path} could not be read: {error}.") from error
-    except sqlite3.DatabaseError:
-        return 0
 
 
 def _backups(folder: Path) -> list[Path]:
@@ -225,14 +226,14 @@ class Store:
                 raise StoreError(f"{self.folder} is damaged. Open it again to go back to a backup.")
 
     def back_up(self, *, now: bool = False) -> None:
-        """Copy the file into `backups/` if it has changed, and rotate the copies.
+        """Copy the file into `backups/`, and rotate the copies.
 
         Unless `now`, a recent copy will do, so that a burst of jobs does not rotate out the past.
         """
         older = _backups(self.folder)
         if older:
             copied, changed = (path.stat().st_mtime for path in (older[0], self.folder / FILE_NAME))
-            if copied > changed or (not now and time.time() - copied < _SECONDS_BETWEEN_BACKUPS):
+            if not now and (copied > changed or time.time() - copied < _SECONDS_BETWEEN_BACKUPS):
                 return
         self.copy_to(self.folder / "backups" / f"{_stamp()}.sqlite")
         for path in older[_BACKUPS_KEPT - 1 :]:

@@ -17,6 +17,7 @@ from casr_studio.project.media import Media
 from casr_studio.project.project import Project
 from casr_studio.project.store import is_project
 from casr_studio.workflows.featuring import fill_features, media_of
+from casr_studio.workflows.scoring import truth_of
 
 _SIBLINGS_READ = 12
 
@@ -114,7 +115,7 @@ def _on_features(
 
 
 def project_dataset(project: Project) -> Dataset:
-    """Take each recording that has features and labels from people: truth and corrections."""
+    """Train on the truth as people corrected it, and test on what the window scores against."""
     train: list[Example] = []
     test: list[Example] = []
     for summary in project.summaries():
@@ -123,7 +124,8 @@ def project_dataset(project: Project) -> Dataset:
         recording = project[summary.name]
         media = recording.media
         assert media.features is not None
-        labels = media.on_steps(recording.segmentation(), media.features.steps)
+        labels = truth_of(recording) if summary.test else recording.segmentation()
+        labels = media.on_steps(labels, media.features.steps)
         if len(labels):
             (test if summary.test else train).append(Example(summary.name, media.features, labels))
     labels_used = _used(project.labels.names, train)

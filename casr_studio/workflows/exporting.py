@@ -14,6 +14,7 @@ from casr_studio.core.timebase import Grid, Timebase
 from casr_studio.core.tracks import Role, Track
 from casr_studio.formats.dataset import DatasetItem, write_dataset
 from casr_studio.formats.labels import WRITERS, write_labels
+from casr_studio.formats.mapping import own_mapping
 from casr_studio.formats.names import file_names
 from casr_studio.project.project import Project
 from casr_studio.project.recording import CORRECTIONS, Recording
@@ -26,6 +27,7 @@ FORMATS = {key: writer.title for key, writer in WRITERS.items()} | {
     CLIPS: "A clip for each segment",
 }
 ALL_TRACKS = "*"
+_DATASET_PARTS = ("groundTruth", "features", "splits", "mapping.txt")
 _PER_FRAME = ("frames", "result", "ids")
 
 
@@ -78,11 +80,12 @@ def export(
     names = project.names if recordings is None else [project[name].name for name in recordings]
     stems = file_names(project.names)
     if format == DATASET:
-        targets = dict.fromkeys(names, folder / "groundTruth")
+        targets = {part: folder / part for part in _DATASET_PARTS}
     else:
         suffix = {VIDEO: "_labelled.mp4", CLIPS: "_clips"}.get(format) or WRITERS[format].suffix
         targets = {name: folder / f"{stems[name]}{suffix}" for name in names}
-    _guard(project, set(targets.values()), overwrite)
+    companions = {own_mapping(path) for path in targets.values() if format == "ids"}
+    _guard(project, {*targets.values(), *companions}, overwrite)
 
     result, items = Exported(suggestions_kept=suggestions), []
     try:
@@ -101,7 +104,7 @@ def export(
             result.notes += write_dataset(folder, items, project.labels.names, monitor)
             result.files.append(folder)
     finally:
-        _remember(project, folder, [folder / "groundTruth"] if items else result.files)
+        _remember(project, folder, [*(targets.values() if items else result.files), *companions])
     if not result.files:
         raise InputError(" ".join(["Nothing was exported.", *result.notes[:3]]))
     return result
@@ -207,7 +210,9 @@ def _write(
             return
         labels = tracks[0].segmentation
         if format == CLIPS:
-            write_clips(media.video, labels, target, monitor)
+            older = set(target.glob("*_*-*_*.mp4"))
+            for stale in older.difference(write_clips(media.video, labels, target, monitor)):
+                stale.unlink()
         else:
             write_labelled_video(media.video, labels, project.labels.colours, target, monitor)
     elif WRITERS[format].needs_times and timebase.times is None:

@@ -80,9 +80,7 @@ def propose_segments(
         track = Track(
             "Groups", propose_groups(features.load(), groups, monitor), role=Role.PREDICTION
         )
-        with project.store.transaction():
-            origin = Origin(run="groups", rank=recording.history.first_rank())
-            recording.add_track(track, origin)
+        recording.add_track(track, Origin(run="groups"))
     return []
 
 

@@ -1,4 +1,4 @@
-"""Applying runs: to a project's recordings, or to loose files."""
+"""Applying runs to a project's recordings."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,19 +6,12 @@ from pathlib import Path
 from casr_studio.analysis.decoding import decode
 from casr_studio.core.errors import CasrError, InputError, StoreError
 from casr_studio.core.progress import SILENT, Monitor, Part, Progress
-from casr_studio.core.tracks import Role, Track
-from casr_studio.formats.features import open_features
-from casr_studio.formats.kinds import Kind, kind_of, recording_name
-from casr_studio.formats.labels import WRITERS, format_for, write_labels
-from casr_studio.formats.names import file_names
-from casr_studio.learning.examples import check_features
+from casr_studio.core.tracks import Role
 from casr_studio.learning.prediction import Model
-from casr_studio.media.video import open_video
 from casr_studio.project.history import Origin
-from casr_studio.project.media import Media
 from casr_studio.project.predictions import ProjectRun
 from casr_studio.project.project import Project
-from casr_studio.workflows.featuring import fill_features, media_of
+from casr_studio.workflows.featuring import fill_features
 from casr_studio.workflows.reviewing import reviewer_for
 
 
@@ -68,78 +61,3 @@ def _predict_recording(
     project.set_doubt(
         name, reviewer.review(corrections).mean_doubt if reviewer and not settled else None
     )
-
-
-def predict_files(
-    run: Path,
-    inputs: Sequence[Path],
-    folder: Path,
-    *,
-    raw: bool = False,
-    format: str = "frames",  # noqa: A002
-    device: str | None = None,
-    monitor: Monitor = SILENT,
-) -> list[Path]:
-    """Write a label per feature row, or per frame of a video, for each file or folder of them."""
-    writer = WRITERS[format_for(folder, format)]
-    files = _inputs(inputs)
-    stems = file_names(files)
-    targets = {name: folder / f"{stems[name]}{writer.suffix}" for name in files}
-    taken = {path.resolve() for path in files.values()} & {t.resolve() for t in targets.values()}
-    if taken or folder.resolve().name.lower() == "groundtruth":
-        raise InputError(
-            f"Writing to {folder} would replace input or truth. Choose another folder."
-        )
-    model = Model.load(run, device)
-    media = {name: _open(path, model) for name, path in files.items()}
-    for done, (name, path) in enumerate(files.items()):
-        part = Part(monitor, done / len(files), (done + 1) / len(files), name)
-        own = media[name] or media_of(path, None, part, model.run.feature_origin)
-        assert own.features is not None
-        prediction = model.predict(own.features, part)
-        labels = prediction.raw if raw else decode(prediction, model.run.priors)
-        track = Track("Prediction", own.on_frames(labels), role=Role.PREDICTION)
-        write_labels(
-            targets[name],
-            [track],
-            own.timebase,
-            format=format,
-            name=name,
-            video=own.video,
-            labels=model.run.labels,
-        )
-    return list(targets.values())
-
-
-def _inputs(inputs: Sequence[Path]) -> dict[str, Path]:
-    files: dict[str, Path] = {}
-    for given in inputs:
-        if not given.exists():
-            raise InputError(f"{given} does not exist. Check its path.")
-        paths = [given]
-        if given.is_dir() and kind_of(given) is not Kind.VIDEO:
-            paths = [
-                p for p in sorted(given.iterdir()) if kind_of(p) in (Kind.VIDEO, Kind.FEATURES)
-            ]
-        if not paths:
-            raise InputError(f"{given} holds no videos or features. Name the folder that does.")
-        for path in paths:
-            if (other := files.setdefault(recording_name(path), path)) != path:
-                raise InputError(f"{other} and {path} would be written to one file. Give only one.")
-    return files
-
-
-def _open(path: Path, model: Model) -> Media | None:
-    """Check an input before anything is written. A video's features come later."""
-    run = model.run
-    if kind_of(path) is not Kind.VIDEO:
-        features = open_features(path, width_hint=run.feature_width)
-        check_features(features, run.feature_width, run.feature_origin, f"the model {run.folder}")
-        return Media.of_features(features)
-    if not run.feature_origin:
-        raise InputError(
-            f"{path.name} is a video, but {run.folder} was trained on features from another "
-            "program. Extract those features, and give them instead."
-        )
-    open_video(path).close()
-    return None

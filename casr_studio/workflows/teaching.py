@@ -4,6 +4,7 @@ Each job opens the project by its folder, and returns lines for the user to read
 """
 
 import hashlib
+import re
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -107,9 +108,10 @@ def _continued(project: Project, track: str, parent: ProjectRun) -> _Arm:
 
 def _teach(project: Project, arms: Sequence[_Arm], verb: str, monitor: Monitor) -> list[str]:
     notes = fill_features(project, monitor)
-    with project.store.transaction():
-        training_set = project_dataset(project).training_set()
-        label_ids = project.labels.ids(training_set.labels)
+    # In no transaction, so that the window's edits need not wait for a large project.
+    label_ids = {label.name: label.id for label in project.labels}
+    training_set = project_dataset(project).training_set()
+    label_ids = {n: label_ids.get(n) or project.labels[n].id for n in training_set.labels}
     lessons = [
         (e.name, list(e.labels), e.features.steps, e.features.path.stat().st_mtime_ns)
         for e in training_set.examples
@@ -152,7 +154,11 @@ def _in_names_of(
 
 def _drop_superseded(project: Project) -> None:
     """Keep only the last two retrained pairs, since retraining can follow every few edits."""
-    retrained = [run for run in project.predictions.runs() if run.name.startswith(_RETRAINED)]
+    retrained = [
+        run
+        for run in project.predictions.runs()
+        if re.fullmatch(rf"{_RETRAINED}-\w+-\w{{10}}", run.name)
+    ]
     for run in retrained[:-4]:
         project.predictions.forget_run(run.name)
         shutil.rmtree(project.predictions.run_folder(run.name), ignore_errors=True)

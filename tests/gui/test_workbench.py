@@ -165,6 +165,15 @@ def test_enter_exports_after_the_focus_has_passed_over_the_buttons(user_with, tm
     assert (tmp_path / "out" / "clip.txt").exists()
 
 
+def test_an_import_does_not_pull_the_recording_from_under_a_question(user_with, tmp_path):
+    user = user_with("aabb")
+    user.window.transfers.take([write_lines(tmp_path / "other.txt", "aab")])
+    user.window.commands["relabel"].trigger()
+    user.wait_for_files()
+    user.type("c")
+    assert [own.labels() for own in user.session.project] == [list("ccbb"), list("aab")]
+
+
 def test_type_to_find_among_three_hundred_labels(user_with):
     user = user_with("aaaa")
     user.session.project.labels.ids(f"verb {number}" for number in range(300))

@@ -161,3 +161,66 @@ def test_the_home_videos_open_with_their_labels(project, shared):
     outcome = add_files(project, [shared / "data" / "gmdcsa24"])
     assert (len(project), outcome.problems, outcome.questions, outcome.notes) == (6, [], [], [])
     assert all(own.media.video and None not in own.labels() for own in project)
+
+
+def test_files_of_one_name_pair_within_their_own_folders(project, tmp_path):
+    folders = [tmp_path / "all" / p / day for p in ("p1", "p2") for day in ("day1", "day2")]
+    for seed, folder in enumerate(folders):
+        write_features(folder / "features" / "trial.npy", script_labels(seed, 18), width=5)
+        write_lines(folder / "trial.txt", script_labels(seed, 18))
+        write_barcoded(folder / "trial.mp4", 18)
+    assert add_files(project, [tmp_path / "all"]).problems == []
+    for recording in project:
+        folder = recording.media.video.parent
+        assert recording.media.features.path.is_relative_to(folder)
+        assert recording.labels() == script_labels(folders.index(folder), 18)
+    assert len(project) == 4
+
+
+def test_of_several_folds_only_the_first_is_taken(project, tmp_path):
+    write_dataset(tmp_path / "all" / "fold1", ["a"], ["b"])
+    write_dataset(tmp_path / "all" / "fold2", ["b"], ["a"])
+    assert "fold2 was left out" in add_files(project, [tmp_path / "all"]).notes[0]
+    assert {own.name: own.test for own in project} == {"a": False, "b": True}
+
+
+def test_bundles_dropped_together_hold_out_all_that_any_of_them_does(project, tmp_path):
+    add_files(project, [write_lines(tmp_path / f"{name}.txt", "xy") for name in "abcd"])
+    bundles = {"test.split1": "A", "val.split1": "b", "trainval.split1": "bc", "test.split2": "d"}
+    for name, listed in bundles.items():
+        write_lines(tmp_path / "splits" / f"{name}.bundle", [f"{own}.txt" for own in listed])
+    add_files(project, [tmp_path / "splits"])
+    add_files(project, [write_lines(tmp_path / "test.bundle", ["stranger.txt"])])
+    assert [own.name for own in project if own.test] == ["a", "b"]
+
+
+def test_coarser_features_do_not_round_earlier_edits(project, tmp_path):
+    recording = project.add(write_lines(tmp_path / "clip.txt", "a" * 300))
+    recording.paint(101, 104, "blink")
+    project.add(write_features(tmp_path / "clip.npy", script_labels(0, 30), width=7))
+    recording.paint(0, 1, "b")
+    assert recording.segmentation()[2][:3] == (101, 104, "blink")
+
+
+def test_a_changed_file_updates_the_truth_and_its_points_in_a_copied_project(project, tmp_path):
+    def write(point):
+        rows = ["start_frame,stop_frame,label", f"0,{point},a", f"{point},{point},beep"]
+        return write_lines(tmp_path / "clip.csv", rows)
+
+    project.add(write_barcoded(tmp_path / "clip.mp4", 10))
+    project.add(write(2)).paint(9, 10, "b")
+    project.copy_to(tmp_path / "far" / "away.casr")
+    with Project.open(tmp_path / "far" / "away.casr") as copy:
+        recording = copy.add(write(7))
+        assert drawn(recording.segmentation()) == "aaaaaaa..b"
+        assert recording.corrections().track.points == ((7, "beep", ""),)
+
+
+def test_the_truth_that_counts_survives_renaming_and_choosing_it_can_be_undone(project, tmp_path):
+    for folder, text in (("ann", "aa"), ("bo", "bb")):
+        recording = project.add(write_lines(tmp_path / folder / "clip.txt", text))
+    recording.rename_track("Truth", "Ann")
+    recording.prefer("bo", Role.TRUTH)
+    assert recording.labels() == list("bb")
+    recording.undo()
+    assert recording.labels() == list("aa")

@@ -27,11 +27,12 @@ def test_renaming_and_merging_reach_every_track_and_can_be_undone(project, recor
     assert drawn(recording.segmentation()) == "cxbbcc"
 
 
-def test_a_merged_name_goes_on_meaning_its_target(project, recording_with):
-    recording = recording_with("ab..")
+def test_undoing_a_merge_reaches_what_is_left_of_a_segment_edited_since(project, recording_with):
+    recording = recording_with("aaaa.b")
     project.labels.merge("a", "b")
-    recording.paint(3, 4, "a")
-    assert recording.labels() == ["b", "b", None, "b"]
+    recording.paint(1, 2, "c")
+    project.labels.undo()
+    assert drawn(recording.segmentation()) == "acaa.b"
 
 
 def test_a_key_moves_to_its_new_label(project, recording_with):

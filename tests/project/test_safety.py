@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from casr_studio import Project
-from casr_studio.core.errors import StoreError
+from casr_studio.core.errors import InputError, StoreError
 from casr_studio.project.attaching import missing_files, relink
 from casr_studio.project.store import DamagedError
 from tests.scenes import write_lines
@@ -140,3 +140,27 @@ def test_moved_media_is_relinked_but_never_to_another_video(study, tmp_path):
         assert list(missing_files(project)) == ["clip"]
         assert relink(project, tmp_path / "archive") == []
         assert project["clip"].media.video == tmp_path / "archive" / "clip.mp4"
+
+
+def test_a_moved_project_prefers_its_own_video_to_a_stranger_of_that_name(study, tmp_path):
+    (tmp_path / "other" / "videos").mkdir(parents=True)
+    write_barcoded(tmp_path / "other" / "videos" / "clip.mp4", 10, fps=10)
+    shutil.move(study / "p.casr", tmp_path / "other")
+    with Project.open(tmp_path / "other" / "p.casr") as project:
+        assert project["clip"].media.video == study / "videos" / "clip.mp4"
+        (study / "videos" / "clip.mp4").unlink()
+        with pytest.raises(InputError, match="timing"):
+            project.add(tmp_path / "other" / "videos" / "clip.mp4")
+
+
+def test_a_damaged_header_offers_the_backup(study):
+    with (study / "p.casr" / "project.sqlite").open("r+b") as file:
+        file.seek(44)
+        file.write(b"\x00\x00\x00\x63")
+    with Project.restore(study / "p.casr") as project:
+        assert project.names == ["clip"]
+
+
+def test_a_run_name_cannot_lead_out_of_the_runs_folder(project):
+    with pytest.raises(StoreError, match="damaged"):
+        project.predictions.run_folder("retrained/..")

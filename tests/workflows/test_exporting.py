@@ -107,3 +107,20 @@ def test_the_commands_add_files_and_export_them(casr, tmp_path):
     assert (tmp_path / "out" / "two.txt").read_text().split() == script_labels(1)
     refused = casr("export", folder, "--out", data / "groundTruth")
     assert (refused.returncode, "--overwrite" in refused.stderr) == (1, True)
+
+
+def test_a_dataset_replaces_no_mapping_that_was_there(project, recording_with, tmp_path):
+    recording_with("aabb")
+    export(project, tmp_path / "set", "dataset")
+    export(project, tmp_path / "set", "dataset")
+    write_lines(tmp_path / "other" / "mapping.txt", ["0 mine"])
+    with pytest.raises(OverwriteError, match=r"mapping\.txt"):
+        export(project, tmp_path / "other", "dataset")
+
+
+def test_clips_exported_again_leave_no_stale_ones(project, tmp_path):
+    recording = project.add(write_barcoded(tmp_path / "clip.mp4", 6))
+    for label in ("wrong", "right"):
+        recording.paint(0, 4, label)
+        (folder,) = export(project, tmp_path / "out", "clips").files
+    assert [path.name for path in folder.iterdir()] == ["clip_0-4_right.mp4"]

@@ -9,11 +9,13 @@ from hypothesis import strategies as st
 from casr_studio import Project
 from casr_studio.core import edits
 from casr_studio.core.errors import InputError
+from casr_studio.core.tracks import Role
 from casr_studio.learning.runs import read_run
 from casr_studio.workflows import teaching
 from casr_studio.workflows.datasets import load_dataset, project_dataset
 from casr_studio.workflows.featuring import propose_segments
-from casr_studio.workflows.predicting import predict_files, predict_project
+from casr_studio.workflows.predicting import predict_project
+from casr_studio.workflows.predicting_files import predict_files
 from casr_studio.workflows.reviewing import doubtful_places, review_queue, reviewer_for, suggested
 from casr_studio.workflows.scoring import project_counts
 from tests.scenes import script_labels, write_dataset, write_features, write_lines
@@ -203,3 +205,22 @@ def test_labels_that_do_not_fit_their_features_are_refused(tmp_path):
     write_lines(data / "groundTruth" / "one.txt", script_labels(0, 90))
     with pytest.raises(InputError, match=r"one\.txt has 90 labels.*120 rows of one\.npy"):
         load_dataset(data)
+
+
+def test_predicting_never_replaces_a_track_that_people_have_taken_over(trained):
+    recording, run = trained["new"], trained.predictions.runs()[1]
+    recording.prefer("CASR", Role.TRUTH)
+    labels = recording.labels()
+    for _ in range(2):
+        predict_project(trained.folder, [run.name], ["new"])
+    assert recording.labels() == labels
+    assert set(recording.tracks()) == {"Backbone", "CASR", "CASR 2"}
+
+
+def test_predicting_replaces_its_own_files_and_no_others(trained, tmp_path):
+    run, inputs = runs_of(trained)[0].folder, [write_features(tmp_path / "a.npy", script_labels(0))]
+    predict_files(run, inputs, tmp_path)
+    (written,) = predict_files(run, inputs, tmp_path)
+    write_lines(written, ["corrected by hand"])
+    with pytest.raises(InputError, match="--overwrite"):
+        predict_files(run, inputs, tmp_path)

@@ -93,7 +93,7 @@ class ScoresPanel(QWidget):
             return "Scores need a prediction, and some true or reviewed frames."
         truth = next(lane for lane in self._session.lanes if lane.is_truth)
         return (
-            "Against the frames you reviewed."
+            "Against what you reviewed; accepted suggestions flatter."
             if truth.settled is not None
             else f"Against {truth.name}."
         )

@@ -54,16 +54,30 @@ def plot(
     from casr_studio.project.project import Project
     from casr_studio.project.store import is_project
     from casr_studio.workflows import figures
+    from casr_studio.workflows.dataset_figures import dataset_figure_data
 
     keys, file_format = list(dict.fromkeys(figure or FIGURES)), file_format.lower()
     for word, known in [*((key, list(FIGURES)) for key in keys), (file_format, list(FORMATS))]:
         if word not in known:
             hint = did_you_mean(word, known) or f" Choose from: {', '.join(known)}."
             raise InputError(f"Unknown choice {word!r}.{hint}")
-    span = _span(frames)
+    span, stored = _span(frames), is_project(dataset) and not run
+    kinds = [FIGURES[key] for key in keys]
+    # A run's adjacency is that of the batch at the first of the frames.
+    uses_frames = any(kind.uses_frames for kind in kinds) or (run and "adjacency" in keys)
+    unheeded = "applies to none of these figures"
+    for option, is_idle, reason in (
+        ("--raw", raw and not run, "needs a --run"),
+        ("--split", split is not None and stored, "needs a --run or a dataset folder"),
+        ("--frames", span and not uses_frames, unheeded),
+        ("--track", track and not any(kind.uses_track for kind in kinds), unheeded),
+        ("--all-recordings", whole and not any(kind.table for kind in kinds), unheeded),
+    ):
+        if is_idle:
+            raise InputError(f"{option} {reason}, so it would change nothing. Leave it out.")
     written, skipped = [], []
     with progress_bar() as monitor:
-        if is_project(dataset) and not run:
+        if stored:
             with Project.open(dataset) as project:
                 summaries = sorted(project.summaries(), key=lambda summary: not summary.test)
                 if not summaries:
@@ -71,9 +85,7 @@ def plot(
                 data = figures.project_figure_data(project, recording or summaries[0].name)
         else:
             start, reading = span[0] if span else 0, Part(monitor, 0, 0.2)
-            data = figures.dataset_figure_data(
-                dataset, run or (), recording, split, raw, start, reading
-            )
+            data = dataset_figure_data(dataset, run or (), recording, split, raw, start, reading)
         for done, key in enumerate(keys):
             part = Part(monitor, 0.2 + 0.8 * done / len(keys), 0.2 + 0.8 * (done + 1) / len(keys))
             part.report(Progress(f"Drawing {key}", 0, 1))
@@ -81,7 +93,7 @@ def plot(
             subject = kind.heeded(Subject(data, track, span, whole, part))
             (stem,) = file_names([subject.title]).values()
             try:
-                for suffix in (file_format, *["csv"] * bool(kind.table)):
+                for suffix in (file_format, "csv") if kind.table else (file_format,):
                     figures.export_figure(kind, subject, path := out / f"{stem}-{key}.{suffix}")
                     written.append(path)
             except MissingError as error:

@@ -14,9 +14,10 @@ from casr_studio.learning.recipes import make_recipe
 from casr_studio.project.history import Origin
 from casr_studio.project.predictions import ProjectRun
 from casr_studio.project.project import Project
+from casr_studio.workflows.dataset_figures import dataset_figure_data
 from casr_studio.workflows.datasets import load_dataset
 from casr_studio.workflows.feature_loaders import feature_loaders
-from casr_studio.workflows.figures import dataset_figure_data, export_figure, project_figure_data
+from casr_studio.workflows.figures import export_figure, project_figure_data
 from tests.timelines import timeline
 from tests.workflows.tiny_datasets import write_dataset
 
@@ -167,3 +168,22 @@ def test_the_command_draws_what_it_can_and_names_the_rest(casr, tmp_path):
         f"v1-{key}.svg" for key in FIGURES.keys() - {"adjacency", "confusion", "agreement"}
     }
     assert "adjacency was not drawn" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        "--raw",
+        "--split 2",
+        "--frames 0:5 --figure time-budget",
+        "--track Truth --figure timelines",
+        "--all-recordings --figure similarity",
+    ],
+)
+def test_an_option_that_would_change_nothing_is_refused(casr, tmp_path, option):
+    Project.create(tmp_path / "p.casr").close()
+
+    done = casr("plot", tmp_path / "p.casr", *option.split(), "--out", tmp_path / "out")
+
+    assert done.returncode == 1
+    assert f"error: {option.split()[0]} " in done.stderr

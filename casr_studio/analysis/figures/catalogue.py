@@ -32,6 +32,11 @@ class FigureKind:
     uses_frames: bool = False
     table: Callable[[Subject], tables.Rows] | None = None
 
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        """The kinds of file that it can be written as."""
+        return (*FORMATS, "csv") if self.table else FORMATS
+
     def heeded(self, subject: Subject) -> Subject:
         return replace(subject, whole_collection=subject.whole_collection and bool(self.table))
 

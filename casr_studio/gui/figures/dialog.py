@@ -26,7 +26,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from casr_studio.analysis.figures.catalogue import FIGURES, FORMATS, FigureKind
+from casr_studio.analysis.figures.catalogue import FIGURES, FigureKind
 from casr_studio.analysis.figures.data import FigureData, Subject
 from casr_studio.analysis.figures.tables import Rows
 from casr_studio.core.progress import Monitor, Progress
@@ -197,7 +197,7 @@ class FiguresDialog(QDialog):
         self.exported.emit(path)
 
     def _ask_where(self) -> None:
-        suffixes = [*FORMATS, *["csv"] * bool(self._kind.table)]
+        suffixes = list(self._kind.suffixes)
         if self._tabs.currentWidget() is self.table:
             suffixes.sort(key=lambda suffix: suffix != "csv")
         filters = {f"{suffix.upper()} (*.{suffix})": suffix for suffix in suffixes}

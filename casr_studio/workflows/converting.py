@@ -59,6 +59,8 @@ def convert(source: Path, out: Path, how: Conversion, monitor: Monitor = SILENT)
     if how.mapping:
         how = replace(how, options=replace(how.options, mapping=read_mapping(how.mapping)))
     inputs = _files(source, Kind.LABELS, Kind.PROBABILITIES)
+    if how.decode and Kind.PROBABILITIES not in map(kind_of, inputs):
+        raise InputError(f"{source.name} holds no class probabilities. Leave out --decode.")
     sheets: dict[str, list[Sheet]] = defaultdict(list)
     for done, path in enumerate(inputs):
         monitor.report(Progress("Reading", done, 2 * len(inputs)))
@@ -149,11 +151,8 @@ def _timebase(video: Path | None, how: Conversion) -> Timebase | None:
         timebase = opened.timebase
     if how.frames not in (None, timebase.frames):
         raise InputError(f"{video.name} has {timebase.frames:,} frames. Leave out --frames.")
-    if (
-        how.options.fps
-        and timebase.times is not None
-        and abs(how.options.fps - timebase.fps) > 0.01
-    ):
+    fps = how.options.fps
+    if fps and timebase.times is not None and abs(fps - timebase.fps) > 0.01:
         raise InputError(
             f"{video.name} runs at {timebase.fps:.5g} frames a second. Leave out --fps, or use "
             "--label-fps for the rate at which the labels count frames."
@@ -168,27 +167,9 @@ def _placed(
     rate = how.options.fps or (sheets[0].rate if timebase is None else sheets[0].fps)
     if timebase is not None and timebase.times is None and how.options.fps:
         timebase = Timebase.uniform(timebase.frames, how.options.fps)
-    tracks: list[Track] = []
-    for sheet in map(Sheet.by_time, sheets):
-        placed = sheet.place(timebase)
-        notes += placed.notes
-        if timebase is None or sheet.length in (None, timebase.frames):
-            tracks += placed.tracks
-            continue
-        grid = timebase.align(placed.tracks[0].segmentation.length, sheet.file, how.align)
-        notes.append(f"{sheet.file}: {timebase.describe(grid)}.")
-        # A few frames short of its video, a label per frame stays as long as its features.
-        keeps = grid.frames_per_step == 1 and grid.steps < timebase.frames and not how.frames
-        tracks += [
-            track
-            if keeps
-            else replace(track, segmentation=timebase.to_frames(track.segmentation, grid))
-            for track in placed.tracks
-        ]
-
-    if timebase is None and not any(
-        s.length or s.duration_seconds or s.least_frames > 1 for s in sheets
-    ):
+    tracks = [track for sheet in sheets for track in _tracks(sheet.by_time(), timebase, how, notes)]
+    knows_end = any(s.length or s.duration_seconds or s.least_frames > 1 for s in sheets)
+    if timebase is None and not knows_end:
         notes.append("With no --video or --frames, a recording ends where its last label does.")
     frames = max(track.segmentation.length for track in tracks)
     if timebase is not None and timebase.times is not None:
@@ -204,6 +185,22 @@ def _placed(
         for track, title in zip(tracks, names, strict=True)
     ]
     return _Recording(recording_name(video) if video else name, video, timebase, tracks)
+
+
+def _tracks(
+    sheet: Sheet, timebase: Timebase | None, how: Conversion, notes: list[str]
+) -> Sequence[Track]:
+    """Place a sheet, and move per-frame labels of another length to the recording's frames."""
+    tracks, changes = sheet.place(timebase)
+    notes += changes
+    if timebase is None or sheet.length in (None, timebase.frames):
+        return tracks
+    grid = timebase.align(tracks[0].segmentation.length, sheet.file, how.align)
+    notes.append(f"{sheet.file}: {timebase.describe(grid)}.")
+    # A few frames short of its video, a label per frame stays as long as its features.
+    if grid.frames_per_step == 1 and grid.steps < timebase.frames and not how.frames:
+        return tracks
+    return [replace(t, segmentation=timebase.to_frames(t.segmentation, grid)) for t in tracks]
 
 
 def _with_tracks(

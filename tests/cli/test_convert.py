@@ -103,6 +103,8 @@ def test_probabilities_can_be_decoded(run):
     run("a.npy", "raw.txt", files={"mapping.txt": "0 x\n1 y\n"})
     run("a.npy", "decoded.txt", "--decode")
     assert (lines("raw.txt").count("y"), lines("decoded.txt").count("y")) == (201, 200)
+    with pytest.raises(InputError, match="no class probabilities"):
+        run("raw.txt", "again.txt", "--decode")
 
 
 def test_an_input_is_never_overwritten(run):

@@ -106,9 +106,8 @@ def _boundaries(points: Floats, cost: float) -> Ints:
         jumps = np.diff(np.diff(sums[edges], axis=0) / sizes[:, None], axis=0)
         costs = np.einsum("ij,ij->i", jumps, jumps) / (1 / sizes[1:] + 1 / sizes[:-1])
         # Breaking near-ties at random lets a steady stretch shrink everywhere at once.
-        costs = costs * random.uniform(0.95, 1, len(costs)) + 1e-6 * cost * random.random(
-            len(costs)
-        )
+        costs *= random.uniform(0.95, 1, len(costs))
+        costs += 1e-6 * cost * random.random(len(costs))
         beside = np.pad(costs, 1, constant_values=np.inf)
         joined = (costs <= cost) & (costs <= beside[:-2]) & (costs <= beside[2:])
         if not joined.any():

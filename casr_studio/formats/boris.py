@@ -119,10 +119,8 @@ def _exported(name: str, table: Table, preamble: dict[str, str]) -> _Observation
     observation = _Observation(name, [], videos, lengths, fps, offset, total, seen)
     modifiers, comments = notes_under("modifier"), notes_under("comment")
     if (column := table.find("stops")) is not None:
-        stops = [
-            b if b == b else a
-            for a, b in zip(starts, table.numbers(column, blanks=True), strict=True)
-        ]
+        ends = table.numbers(column, blanks=True)
+        stops = np.where(np.isnan(ends), starts, ends).tolist()
         notes = map(_note, modifiers, comments) if any(modifiers) else comments
         observation.events = list(map(Event, starts, stops, codes, subjects, notes))
     else:

@@ -59,9 +59,8 @@ def layout_of(source: Source) -> Layout | None:
 
 def _merit(layout: Layout) -> tuple[bool, int]:
     # Split at its decimal commas, a table has more columns, but they do not fit its header.
-    return layout.split in "\t;" and not layout.texts, len(layout.features) + len(
-        layout.clocks
-    ) - len(layout.texts)
+    is_sure = layout.split in "\t;" and not layout.texts
+    return is_sure, len(layout.features) + len(layout.clocks) - len(layout.texts)
 
 
 def _layout(split: str, rows: list[Row]) -> Layout | None:

@@ -27,29 +27,16 @@ def read(source: Source) -> list[Sheet] | None:
         data = task.get("data", task)
         made = item.get("annotations") or [item.get("annotation") or _minimal(item)]
         for role, sets in ((Role.TRUTH, made), (Role.PREDICTION, task.get("predictions") or [])):
-            sets = [
-                found
-                for found in sets
-                if isinstance(found, dict) and not found.get("was_cancelled")
-            ]
-            events, others = _events(sets, role)
-            if events:
-                notes = (f"{source.name}: {counted(others, 'result')} of other kinds left out.",)
-                sheet = source.sheet(
-                    events,
-                    in_seconds=False,
-                    video=_video(data),
-                    role=role,
-                    notes=notes if others else (),
-                )
-                sheets.append(
-                    replace(
-                        sheet,
-                        options=replace(
-                            source.options, label_fps=_rate(source, item, data, events)
-                        ),
-                    )
-                )
+            kept = [s for s in sets if isinstance(s, dict) and not s.get("was_cancelled")]
+            events, others = _events(kept, role)
+            if not events:
+                continue
+            left_out = f"{source.name}: {counted(others, 'result')} of other kinds left out."
+            notes = (left_out,) if others else ()
+            options = replace(source.options, label_fps=_rate(source, item, data, events))
+            sheets.append(
+                Sheet(source.name, options, events, False, _video(data), notes=notes, role=role)
+            )
     return sheets
 
 

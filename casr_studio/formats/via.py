@@ -89,16 +89,17 @@ def _sheets(source: Source, items: Iterable[_Item], attributes: dict[str, Any]) 
 def write(export: Export) -> None:
     ids = {label: str(index) for index, label in enumerate(export.labels)}
     keys: dict[tuple[str, int, int], str] = {}
+
+    def attribute(name: str, kind: int, times: int) -> str:
+        """Number each attribute when it is first used. Points and spans cannot share one."""
+        return keys.setdefault((name, kind, times), str(len(keys) + 1))
+
     metadata = {}
     for number, (start, stop, label, track, note) in enumerate(export.timed_events()):
         times = [start, stop] if start < stop else [start]
-        values = {
-            keys.setdefault((track or _DEFAULT, _SELECT, len(times)), str(len(keys) + 1)): ids[
-                label
-            ]
-        }
+        values = {attribute(track or _DEFAULT, _SELECT, len(times)): ids[label]}
         if note:
-            values[keys.setdefault((_NOTE, _TEXT, len(times)), str(len(keys) + 1))] = note
+            values[attribute(_NOTE, _TEXT, len(times))] = note
         metadata[f"1_{number:08}"] = {"vid": "1", "flg": 0, "z": times, "xy": [], "av": values}
     attributes = {
         key: {

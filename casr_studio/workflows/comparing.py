@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -148,9 +149,7 @@ def _recipes(
     if own := [name for name in sweep if name in _NOT_SWEPT]:
         raise InputError(f"{own[0]} cannot be swept: the comparison itself sets it.")
     backbones = dict.fromkeys(comparison.backbones)
-    size = 2 * folds * len(backbones) * comparison.seeds
-    for values in sweep.values():
-        size *= len(values)
+    size = 2 * folds * len(backbones) * comparison.seeds * math.prod(map(len, sweep.values()))
     if not 0 < size <= _MOST_TRIALS:
         raise InputError(
             f"This comparison needs {size:,} trainings; 2 to {_MOST_TRIALS:,} are allowed. "

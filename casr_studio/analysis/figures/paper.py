@@ -34,7 +34,7 @@ _MOST_TIMELINES = 24
 _LETTERS_ACROSS = 90
 _GRAPH_SEGMENTS = 6
 _GRAPH_FRAMES = 3
-_HABIT_COLOUR = "#c2272d"
+_HABIT_MARK: dict[str, Any] = {"marker": "^", "markersize": 4, "color": "#c2272d", "linestyle": ""}
 
 
 def similarity(subject: Subject) -> Figure:
@@ -171,29 +171,19 @@ def causal_graph(subject: Subject) -> Figure:
     for x, (segment, colour) in enumerate(zip(shown, colours, strict=True)):
         upper.scatter(x, 0, 420, colour, zorder=3, clip_on=False)
         upper.text(x, 0, x + 1, ha="center", va="center_baseline", color=parts.ink_on(colour))
-        upper.annotate(
-            parts.short(segment.label, 18),
-            (x, 0),
-            (0, -14),
-            textcoords="offset points",
-            ha="center",
-            va="top",
-        )
+        _write_below(upper, x, 14, parts.short(segment.label, 18), parts.INK)
         lower.scatter(x + offsets[x], 0 * offsets[x], 42, colour, zorder=3, clip_on=False)
-        frames = f"{segment.start:,}–{segment.stop - 1:,}"
-        lower.annotate(
-            frames,
-            (x, 0),
-            (0, -7),
-            textcoords="offset points",
-            ha="center",
-            va="top",
-            color=parts.FAINT,
-        )
+        _write_below(lower, x, 7, f"{segment.start:,}–{segment.stop - 1:,}", parts.FAINT)
     for axes in (upper, lower):
         axes.set(xlim=(-0.5, len(shown) - 0.5), ylim=(0, 1))
         axes.set_axis_off()
     return figure
+
+
+def _write_below(axes: Axes, x: int, points: int, text: str, colour: str) -> None:
+    axes.annotate(
+        text, (x, 0), (0, -points), textcoords="offset points", ha="center", va="top", color=colour
+    )
 
 
 def timelines(subject: Subject) -> Figure:
@@ -233,14 +223,8 @@ def timelines(subject: Subject) -> Figure:
         if name in recording.predictions:
             usual = data.usual(subject.monitor)
             if len(spans := bars(habit_errors(whole, truth, usual, data.background))):
-                look: dict[str, Any] = {
-                    "marker": "^",
-                    "markersize": 4,
-                    "color": _HABIT_COLOUR,
-                    "linestyle": "",
-                }
-                axes.plot(spans @ (1, 0.5), np.full(len(spans), row + 0.42), **look)
-                marks["habit"] = Line2D([], [], label=" usual order, wrong", **look)
+                axes.plot(spans @ (1, 0.5), np.full(len(spans), row + 0.42), **_HABIT_MARK)
+                marks["habit"] = Line2D([], [], label=" usual order, wrong", **_HABIT_MARK)
     ticks: dict[float, str] = {
         row: parts.short(name) + ("\n(trained on it)" if name in recording.seen else "")
         for row, name in enumerate(tracks)

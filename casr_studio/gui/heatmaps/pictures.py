@@ -87,8 +87,7 @@ def draw(request: Request, monitor: Monitor) -> Picture:
 
 
 def _strip(track: Segmentation, edges: Ints, colours: Mapping[str, str]) -> NDArray[np.uint8]:
-    labels = np.append(track.labels, np.array([None]))[
-        track.indices_at((edges[:-1] + edges[1:]) // 2)
-    ]
+    middles = (edges[:-1] + edges[1:]) // 2
+    labels = np.append(track.labels, np.array([None]))[track.indices_at(middles)]
     codes = "".join(colours[name][1:7] + "ff" if name in colours else "0" * 8 for name in labels)
     return np.frombuffer(bytes.fromhex(codes), np.uint8).reshape(-1, 4)

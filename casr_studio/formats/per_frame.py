@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -97,6 +98,9 @@ def _read_lines(source: Source) -> list[Sheet] | None:
     frames = _frames_by_text(runs)
     if not any(frames) or not _could_be_labels(list(frames), frames.total()):
         return None
+    if frames.total() == 1 and key_of(runs[0].text) in LABEL:
+        return []  # A heading, with no frames under it.
+    _refuse_broken_cell(source, runs)
     if rows := _as_columns(source, runs):
         runs = _chosen_column(source, runs, rows)
         frames = _frames_by_text(runs)
@@ -119,6 +123,19 @@ def _frames_by_text(runs: list[_Run]) -> Counter[str]:
     for run in runs:
         frames[run.text] += run.frames
     return frames
+
+
+def _refuse_broken_cell(source: Source, runs: list[_Run]) -> None:
+    """A spreadsheet's cell with a line break would add frames, and so shift all later ones."""
+    if '"' not in source.text:
+        return
+    unpaired = [run for run in runs if run.text.count('"') % 2]
+    for first, last in pairwise(unpaired):
+        if first.text.startswith('"') and last.text.endswith('"') and first.frames == 1:
+            raise InputError(
+                f"{source.name}, line {first.line}: the label runs over several lines. "
+                "Remove its line break, or a stray quotation mark."
+            )
 
 
 def _as_columns(source: Source, runs: list[_Run]) -> dict[str, Row] | None:

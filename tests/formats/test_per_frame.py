@@ -94,6 +94,15 @@ def test_another_scripts_legacy_encoding_is_refused_not_garbled(saved, label, en
     assert read_labels(saved(text)).sheets[0].events[1].label == label
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("Label\n", "holds no labels"), ('a\na\n"a\nb"\na\n', "line 3: .* several lines")],
+)
+def test_what_is_no_frame_is_not_read_as_one(placed, text, message):
+    with pytest.raises(InputError, match=message):
+        placed(text)
+
+
 def test_a_label_missing_from_the_mapping_is_named(placed):
     with pytest.raises(InputError, match=r"salad.txt, line 2: .*'cut_tomatoe'.*mean 'cut_tomato'"):
         placed("cut_tomato\ncut_tomatoe\n", name="salad.txt", mapping=("cut_tomato",))

@@ -92,7 +92,7 @@ def test_what_a_format_keeps_comes_back(tmp_path, key, data, timebase):
 LOOKALIKES = [
     *("<b>", "a;b", "a|b", "a,b", "a", "one of many words in a long label", "x" * 600, "label"),
     *("0,5,a", "1-30 SIL", "0 a", "1 b", "0.5 1.5 2.5", "start,end,label", "a.txt", "# a", "```"),
-    *('{"a":1}', "[[", "WEBVTT", "<?xml", "PK", "sep=|", RESULT_HEADER, LINES_HEADER),
+    *('{"a":1}', "[[", "WEBVTT", "<?xml", "PK", '"a', 'b"', "sep=|", RESULT_HEADER, LINES_HEADER),
 ]
 
 

@@ -41,6 +41,7 @@ class Network(nn.Module):
                 sub_batch_size=recipe.sub_batch_size,
                 whitening=recipe.whitening,
                 normalise_loss=recipe.normalise_loss,
+                negative_start=recipe.name == "default",
             )
         self.standardises = layout.standardise
         self.register_buffer("mean", torch.zeros(run.feature_width))

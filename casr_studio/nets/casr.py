@@ -29,6 +29,7 @@ class CasrHead(nn.Module):
         sub_batch_size: int = 128,
         whitening: bool = True,
         normalise_loss: bool = True,
+        negative_start: bool = False,
     ) -> None:
         super().__init__()
         self.hidden_width = hidden_width
@@ -37,10 +38,11 @@ class CasrHead(nn.Module):
         wide = hidden_width > WIDEST
         self.projection = nn.Linear(hidden_width, WIDEST, bias=False) if wide else nn.Identity()
         self.pair = nn.Linear(min(hidden_width, WIDEST), 1)
-        # Start with alike steps in one segment. From random signs the weights drift positive, to
-        # fit C's mean, and then push a segment's steps apart.
-        nn.init.constant_(self.pair.weight, -0.05)
-        nn.init.constant_(self.pair.bias, 1 + 0.05 * self.pair.in_features / 4)
+        if negative_start:
+            # Alike steps then mean one segment. From random signs the weights drift positive, to
+            # fit C's mean, and P̂ barely shows the segments.
+            nn.init.constant_(self.pair.weight, -0.05)
+            nn.init.constant_(self.pair.bias, 1 + 0.05 * self.pair.in_features / 4)
 
     def forward(
         self, hidden: Tensor, first_logits: Tensor, generator: torch.Generator | None = None

@@ -43,8 +43,8 @@ _CLI = """# Command line
 dropped on it. `--screenshot` waits for the jobs, prints the scores, saves the window and exits; it
 needs no display.
 
-`casr` does the rest. Results go to standard output, and progress and notes to standard error. An
-error is one line, and the exit status is then 1.
+`casr` does the rest. Results go to standard output, and progress and notes to standard error. Bad
+input gives a one-line error and the exit status 1; a wrong option gives the usage and 2.
 """
 
 

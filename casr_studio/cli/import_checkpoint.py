@@ -20,7 +20,7 @@ def import_checkpoint(
 
     Example: casr import-checkpoint epoch-50.model --mapping mapping.txt --out runs/imported
     """
-    from casr_studio.formats.dataset import read_mapping
+    from casr_studio.formats.mapping import read_mapping
     from casr_studio.learning import importing
 
     run = importing.import_checkpoint(file, read_mapping(mapping), out, preset, overwrite)

@@ -15,6 +15,9 @@ def predict(
         list[Path], typer.Argument(metavar="INPUT...", help="Feature files, videos or folders.")
     ],
     out: Annotated[Path, typer.Option(help="The folder to write <name>.txt into.")],
+    split: Annotated[
+        int | None, typer.Option(help="Of a dataset folder, only this split's test recordings.")
+    ] = None,
     raw: Annotated[
         bool, typer.Option("--raw", help="Give the network's own output, without the decoder.")
     ] = False,
@@ -37,6 +40,7 @@ def predict(
             run,
             inputs,
             out,
+            split=split,
             raw=raw,
             format=to,
             device=device,

@@ -7,6 +7,7 @@ import typer
 
 from casr_studio.cli.terminal import notice, progress_bar, remedy
 from casr_studio.core.errors import InputError
+from casr_studio.core.words import counted
 
 ProjectFolder = Annotated[Path, typer.Argument(metavar="PROJECT", help="A project's folder.")]
 
@@ -15,7 +16,7 @@ def add(
     folder: ProjectFolder,
     paths: Annotated[
         list[Path],
-        typer.Argument(metavar="PATH...", help="Anything that can be dropped on the window."),
+        typer.Argument(metavar="PATH...", help="Files or folders of videos, features or labels."),
     ],
     answer: Annotated[
         list[str] | None,
@@ -43,12 +44,12 @@ def add(
     for line in outcome.notes:
         notice(line)
     for path in outcome.checkpoints:
-        notice(f"{path.name} is a model: drop it on the window, or use casr import-checkpoint.")
+        notice(f"{path.name} is a model, and was left out. Drop it on the window to add it.")
     errors = [str(problem) for problem in outcome.problems]
     errors += [f"{e} {remedy(e, f'--answer {e.option}=')}" for _, e in outcome.questions]
     for error in errors:
         notice(f"error: {error}")
-    notice(f"{folder} has {total:,} recording{'s' * (total != 1)}.")
+    notice(f"{folder} has {counted(total, 'recording')}.")
     raise typer.Exit(1 if errors else 0)
 
 

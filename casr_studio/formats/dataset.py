@@ -18,7 +18,6 @@ from casr_studio.formats.labels import read_labels
 from casr_studio.formats.mapping import (
     MOST_NAME_CHARACTERS,
     UNLABELLED_WORD,
-    find_mapping,
     read_bundle,
     read_mapping,
     write_mapping,
@@ -33,18 +32,6 @@ from casr_studio.formats.names import (
 )
 from casr_studio.formats.per_frame import as_word, joined
 from casr_studio.formats.text import write_text
-
-__all__ = [
-    "DatasetFolder",
-    "DatasetItem",
-    "Entry",
-    "Split",
-    "find_mapping",
-    "read_bundle",
-    "read_dataset",
-    "read_mapping",
-    "write_dataset",
-]
 
 _BUNDLE = re.compile(r"(train|test)\.split(\d+)\.bundle(\.txt)?", re.IGNORECASE)
 

@@ -33,19 +33,8 @@ from casr_studio.formats.arrays import refusing_damage
 from casr_studio.formats.export import Export
 from casr_studio.formats.kinds import Kind, kind_of
 from casr_studio.formats.options import ReadOptions
-from casr_studio.formats.probabilities import read_probabilities
 from casr_studio.formats.sheet import Sheet
 from casr_studio.formats.source import Source
-
-__all__ = [
-    "WRITERS",
-    "LabelFile",
-    "ReadOptions",
-    "Sheet",
-    "read_labels",
-    "read_probabilities",
-    "write_labels",
-]
 
 _LINES = "one label per frame"
 

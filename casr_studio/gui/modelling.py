@@ -49,7 +49,7 @@ class Modeller(QObject):
         if project and any(own.has_video and not own.has_features for own in project.summaries()):
             self._submit("Extracting features", "featuring:extract_missing")
         for path in checkpoints:
-            tell = partial(self._notices.tell, [f"{path.name} is one of the project's runs now."])
+            tell = partial(self._session.hinted.emit, f"{path.name} is now one of the runs.")
             self._submit(f"Importing {path.name}", "teaching:add_run", path, then=tell)
 
     def train(self, settings: dict[str, Any] | None = None) -> None:

@@ -43,6 +43,7 @@ class Lane:
     counts: Counts | None = None
     seen: bool = False
     is_truth: bool = False
+    model: str = ""
 
 
 class Session(QObject):
@@ -137,11 +138,13 @@ class Session(QObject):
 
     @property
     def compared(self) -> tuple[Lane, Lane] | None:
-        """The two tracks whose disagreements are marked: as chosen, else the last two alike."""
+        """The two tracks whose disagreements are marked: as chosen, else two predictions."""
         first, second = map(self.lane, self._compared or ("", ""))
         if first and second:
             return first, second
         predictions = [lane for lane in self.lanes if lane.role is Role.PREDICTION]
+        own = [lane for lane in predictions if lane.model]
+        predictions = own if len(own) > 1 else predictions
         return (predictions[-2], predictions[-1]) if len(predictions) > 1 else None
 
     def compare(self, first: str, second: str) -> None:
@@ -238,6 +241,7 @@ class Session(QObject):
                 track.points,
                 counts=self._scored(track.name, track.segmentation, truth, track.role),
                 seen=origins[track.name].seen,
+                model=origins[track.name].model,
                 is_truth=track.segmentation is truth,
             )
             for track in [*truths, *predictions]

@@ -74,4 +74,7 @@ class StatusBar(QStatusBar):
         elif ending == helper.CRASHED:
             report_unexpected(self._notices, str(value))
         elif not job.quiet:
-            self.hint(f"{job.title}: {ending}.")
+            self.hint(
+                f"{job.title}: {ending}."
+                + " Start it again to resume." * (ending == helper.CANCELLED)
+            )

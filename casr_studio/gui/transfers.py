@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QWidget
 
 from casr_studio.core.errors import InputError
 from casr_studio.core.progress import Monitor
+from casr_studio.core.words import counted
 from casr_studio.formats.names import bare_name, similar_labels
 from casr_studio.gui.dialogs.asking import ask_choice, ask_paths, ask_text, confirm
 from casr_studio.gui.errands import Errands
@@ -155,8 +156,10 @@ class Transfers(QObject):
     def _add(self, items: Sequence[Path | Request]) -> None:
         is_new, self._edited_since_drop = self._session.project is None, False
         if is_new:
-            first = items[0] if isinstance(items[0], Path) else items[0].path
-            self._opener.start(bare_name(first.name) if len(items) == 1 else first.parent.name)
+            first = (items[0] if isinstance(items[0], Path) else items[0].path).resolve()
+            self._opener.start(
+                bare_name(first.name) if len(items) == 1 or first.is_dir() else first.parent.name
+            )
         current = self._session.recording.name if self._session.recording else None
 
         def work(project: Project, monitor: Monitor) -> Outcome:
@@ -182,9 +185,7 @@ class Transfers(QObject):
         ):
             session.show_recording(names[0])
         if names:
-            session.hinted.emit(
-                f"Added to {names[0] if len(names) == 1 else f'{len(names):,} recordings'}."
-            )
+            session.hinted.emit(f"Read the files of {counted(len(names), 'recording')}.")
             self._offer_to_merge_labels()
         self._notices.tell(outcome.notes)
         self._notices.tell([str(problem) for problem in outcome.problems], problem=True)
@@ -211,7 +212,7 @@ class Transfers(QObject):
     def _ask_next(self) -> None:
         if not self._questions:
             return
-        from casr_studio.formats.labels import ReadOptions
+        from casr_studio.formats.options import ReadOptions
         from casr_studio.project.importing import WAIT
 
         error = self._questions[0].error

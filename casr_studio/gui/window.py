@@ -231,7 +231,17 @@ class Window(QMainWindow):
             self.player.open(media.video, media.timebase)
             self.timeline.ruler.thumbnails.open(media.video, media.timebase)
             self.timeline.view.set_frames(session.frames)
+            self._place_heatmaps(on_stage=bool(session.frames) and media.video is None)
             self.player.seek(self._frames_left_at.get(playing, 0))
+
+    def _place_heatmaps(self, on_stage: bool) -> None:
+        """Without a video, the heatmaps get its room."""
+        if on_stage and self.side.indexOf(self.heat) == 0:
+            self.side.removeTab(0)
+            self.viewer.stand_in(self.heat)
+        elif not on_stage and self.side.indexOf(self.heat) < 0:
+            self.viewer.stand_in(None)
+            self.side.setCurrentIndex(self.side.insertTab(0, self.heat, "Heatmaps"))
 
     def _offer_relinking(self, text: str) -> None:
         offer = ("Find moved files…", self.transfers.ask_to_relink)

@@ -43,13 +43,15 @@ class Origin:
     """Where a track came from.
 
     `file` is an imported file's place. A prediction has its `run`, whether that run has `seen`
-    the recording in training, and the file name of its `arrays`.
+    the recording in training, the file name of its `arrays`, and words for its `model`, which are
+    the same for both runs of a pair.
     """
 
     file: str = ""
     run: str = ""
     seen: bool = False
     arrays: str = ""
+    model: str = ""
 
 
 def _spans(kind: int, segmentation: Segmentation, labelled: bool = True) -> Iterator[_Row]:

@@ -12,10 +12,13 @@ from casr_studio.core.errors import AmbiguousError, CasrError, InputError, Store
 from casr_studio.core.progress import SILENT, Monitor, Part, Progress
 from casr_studio.core.timebase import Timebase
 from casr_studio.core.tracks import Role
-from casr_studio.formats.dataset import find_mapping, read_bundle, read_mapping
 from casr_studio.formats.features import common_width, open_features
 from casr_studio.formats.kinds import Kind
-from casr_studio.formats.labels import ReadOptions, Sheet, read_labels, read_probabilities
+from casr_studio.formats.labels import read_labels
+from casr_studio.formats.mapping import find_mapping, read_bundle, read_mapping
+from casr_studio.formats.options import ReadOptions
+from casr_studio.formats.probabilities import read_probabilities
+from casr_studio.formats.sheet import Sheet
 from casr_studio.project.attaching import attach_features, attach_video, orient_by_labels
 from casr_studio.project.history import Origin
 from casr_studio.project.media import Media

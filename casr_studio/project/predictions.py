@@ -5,7 +5,7 @@ import re
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -84,6 +84,11 @@ class Predictions:
         rows = self._store.rows("SELECT name, track, labels FROM runs ORDER BY rowid")
         return [ProjectRun(name, track, json.loads(labels)) for name, track, labels in rows]
 
+    def latest(self) -> list[ProjectRun]:
+        """Return each track's last run, Backbone before CASR."""
+        last = {run.track: run for run in self.runs()}
+        return [last[track] for track in sorted(last)]
+
     def run(self, name: str) -> ProjectRun:
         for run in self.runs():
             if run.name == name:
@@ -100,9 +105,10 @@ class Predictions:
         self._store.write("INSERT OR REPLACE INTO runs VALUES (?, ?, ?)", *values)
 
     def unpredicted(self) -> list[str]:
-        """List the recordings that no run has been applied to."""
+        """List the recordings that a run could be applied to, and none has been."""
         rows = self._store.rows(
-            "SELECT name FROM recordings WHERE id NOT IN "
+            "SELECT name FROM recordings WHERE coalesce(video, features) IS NOT NULL "
+            "AND id NOT IN "
             "(SELECT recording FROM tracks WHERE json_extract(origin, '$.arrays') != '')"
         )
         return [name for (name,) in rows]
@@ -132,7 +138,7 @@ class Predictions:
                 present = {name: names.get(id_, name) for name, id_ in label_ids.items()}
                 name = recording.add_track(
                     Track(run.track, segmentation.renamed(present), role=Role.PREDICTION),
-                    Origin(origin.file, origin.run, origin.seen, path.name),
+                    replace(origin, arrays=path.name),
                     how=how,
                 )
             in_use = [own.arrays for own in recording.history.origins().values()]

@@ -11,7 +11,8 @@ from casr_studio.core.progress import SILENT, Monitor, Part, Progress
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.formats.dataset import Entry, read_dataset
 from casr_studio.formats.features import FeatureSource, common_width, open_features
-from casr_studio.formats.labels import ReadOptions, read_labels
+from casr_studio.formats.labels import read_labels
+from casr_studio.formats.options import ReadOptions
 from casr_studio.learning.examples import Example, TrainingSet
 from casr_studio.project.media import Media
 from casr_studio.project.project import Project
@@ -118,7 +119,7 @@ def project_dataset(project: Project) -> Dataset:
     """Train on the truth as people corrected it, and test on what the window scores against."""
     train: list[Example] = []
     test: list[Example] = []
-    for summary in project.summaries():
+    for summary in sorted(project.summaries()):  # As a bundle lists them, for the same result.
         if not summary.has_features:
             continue
         recording = project[summary.name]

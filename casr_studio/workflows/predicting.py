@@ -13,14 +13,22 @@ from casr_studio.project.predictions import ProjectRun
 from casr_studio.project.project import Project
 from casr_studio.workflows.featuring import fill_features
 from casr_studio.workflows.reviewing import reviewer_for
+from casr_studio.workflows.scoring import describe_run
 
 
 def predict_project(
-    folder: Path, run_names: Sequence[str], names: Sequence[str] | None, monitor: Monitor = SILENT
+    folder: Path,
+    run_names: Sequence[str] | None,
+    names: Sequence[str] | None,
+    raw: bool = False,
+    monitor: Monitor = SILENT,
 ) -> list[str]:
-    """Fill each run's track in the named recordings, or in all; return a line per one left out."""
+    """Fill each run's track in the named recordings, or in all; return a line per one left out.
+
+    Without `run_names`, the runs are the latest at this moment.
+    """
     with Project.open(folder) as project:
-        runs = [project.predictions.run(name) for name in run_names]
+        runs = list(map(project.predictions.run, run_names or ())) or project.predictions.latest()
         models = [(run, Model.load(project.predictions.run_folder(run.name))) for run in runs]
         origin = models[0][1].run.feature_origin
         notes = fill_features(project, monitor, usual=origin) if origin else []
@@ -31,16 +39,22 @@ def predict_project(
             monitor.report(Progress(f"Predicting {name}", done, len(names)))
             part = Part(monitor, done / len(names), (done + 1) / len(names), name)
             try:
-                _predict_recording(project, name, models, part)
+                _predict_recording(project, name, models, raw, part)
             except StoreError:
                 raise
             except CasrError as error:
                 notes.append(str(error))
+    if len(notes) > 1:
+        notes.insert(1, f"{len(notes) - 1:,} more were left out.")
     return notes
 
 
 def _predict_recording(
-    project: Project, name: str, models: Sequence[tuple[ProjectRun, Model]], monitor: Monitor
+    project: Project,
+    name: str,
+    models: Sequence[tuple[ProjectRun, Model]],
+    raw: bool,
+    monitor: Monitor,
 ) -> None:
     recording = project[name]
     features = recording.media.features
@@ -51,8 +65,8 @@ def _predict_recording(
         # A checkpoint does not say what it trained on, so it may be any labelled training data.
         presumed = not recording.test and recording.preferred(Role.TRUTH) is not None
         seen = name in model.run.trained_on if model.run.trained_on else presumed
-        origin = Origin(run=run.name, seen=seen)
-        decoded = decode(prediction, priors)
+        origin = Origin(run=run.name, seen=seen, model=describe_run(model.run, raw))
+        decoded = prediction.raw if raw else decode(prediction, priors)
         adjacency = model.adjacency(features, 0) if model.run.recipe.casr else None
         project.predictions.add(recording, run, prediction, decoded, origin, priors, adjacency)
     corrections = recording.corrections()

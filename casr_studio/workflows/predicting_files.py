@@ -10,6 +10,7 @@ from casr_studio.core.errors import CasrError, InputError
 from casr_studio.core.files import cache_folder, replacing
 from casr_studio.core.progress import SILENT, Monitor, Part
 from casr_studio.core.tracks import Role, Track
+from casr_studio.formats.dataset import read_dataset
 from casr_studio.formats.features import open_features
 from casr_studio.formats.kinds import Kind, kind_of, recording_name
 from casr_studio.formats.labels import WRITERS, format_for, write_labels
@@ -26,6 +27,7 @@ def predict_files(
     inputs: Sequence[Path],
     folder: Path,
     *,
+    split: int | None = None,
     raw: bool = False,
     format: str = "frames",  # noqa: A002
     device: str | None = None,
@@ -34,7 +36,7 @@ def predict_files(
 ) -> list[Path]:
     """Write a label per feature row, or per frame of a video, for each file or folder of them."""
     writer = WRITERS[format_for(folder, format)]
-    files = _inputs(inputs)
+    files = _inputs(inputs, split)
     stems = file_names(files)
     targets = {name: folder / f"{stems[name]}{writer.suffix}" for name in files}
     given = {path.resolve() for path in files.values()}
@@ -77,13 +79,15 @@ def _receipt(path: Path) -> Path:
     return cache_folder() / "predicted" / digest.hexdigest()[:32]
 
 
-def _inputs(inputs: Sequence[Path]) -> dict[str, Path]:
+def _inputs(inputs: Sequence[Path], split: int | None) -> dict[str, Path]:
     files: dict[str, Path] = {}
     for given in inputs:
         if not given.exists():
             raise InputError(f"{given} does not exist. Check its path.")
         paths = [given]
-        if given.is_dir() and kind_of(given) is not Kind.VIDEO:
+        if split is not None or kind_of(given) is Kind.DATASET:
+            paths = _of_dataset(given, split)
+        elif given.is_dir() and kind_of(given) is not Kind.VIDEO:
             paths = [
                 p for p in sorted(given.iterdir()) if kind_of(p) in (Kind.VIDEO, Kind.FEATURES)
             ]
@@ -93,6 +97,16 @@ def _inputs(inputs: Sequence[Path]) -> dict[str, Path]:
             if (other := files.setdefault(recording_name(path), path)) != path:
                 raise InputError(f"{other} and {path} would be written to one file. Give only one.")
     return files
+
+
+def _of_dataset(folder: Path, split: int | None) -> list[Path]:
+    """List a dataset's inputs: those of a split's test recordings, or all."""
+    dataset = read_dataset(folder)
+    if split is not None and split not in dataset.splits:
+        raise InputError(f"{folder} has no split {split}. Check its splits/ folder.")
+    names = dataset.entries if split is None else dataset.splits[split].test
+    entries = (dataset.entries[name] for name in names)
+    return [path for entry in entries if (path := entry.features or entry.video)]
 
 
 def _open(path: Path, model: Model) -> Media | None:

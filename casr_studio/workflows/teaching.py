@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from casr_studio.core.errors import InputError
 from casr_studio.core.files import replacing
 from casr_studio.core.progress import SILENT, Monitor, Part
-from casr_studio.formats.dataset import find_mapping
+from casr_studio.formats.mapping import find_mapping
 from casr_studio.learning.devices import describe_device
 from casr_studio.learning.examples import TrainingSet
 from casr_studio.learning.importing import import_checkpoint
@@ -59,7 +59,7 @@ def refine_pair(folder: Path, run_name: str, monitor: Monitor = SILENT) -> list[
 def retrain_pair(folder: Path, monitor: Monitor = SILENT) -> list[str]:
     """Continue each arm's last run on today's labels, or train afresh if there is none."""
     with Project.open(folder) as project:
-        last = {run.track: run for run in project.predictions.runs()}
+        last = {run.track: run for run in project.predictions.latest()}
         if BACKBONE in last and CASR in last:
             arms = [_continued(project, track, last[track]) for track in (BACKBONE, CASR)]
             notes = _teach(project, arms, _RETRAINED, monitor)
@@ -89,10 +89,17 @@ def add_run(folder: Path, source: Path, monitor: Monitor = SILENT) -> list[str]:
                 )
             import_checkpoint(source, labels, out)
         run = read_run(out)
+        widths = {own.media.features.width for own in project if own.media.features}
+        if widths and run.feature_width not in widths:
+            shutil.rmtree(out)
+            raise InputError(
+                f"{source.name} reads {run.feature_width:,} features a step, but this project's "
+                f"have {min(widths):,}. Add the features that it was trained on first."
+            )
         track = CASR if run.recipe.casr else BACKBONE
         project.predictions.add_run(ProjectRun(name, track, project.labels.ids(run.labels)))
         project.set_setting("model_width", run.feature_width)
-    return predict_project(folder, [name], None, monitor)
+    return predict_project(folder, [name], None, monitor=monitor)
 
 
 def report_device(monitor: Monitor = SILENT) -> tuple[str, str]:
@@ -135,7 +142,9 @@ def _teach(project: Project, arms: Sequence[_Arm], verb: str, monitor: Monitor) 
             project.predictions.add_run(finished)
         project.set_setting("model_width", run.feature_width)
     names = [finished.name for finished in runs]
-    return notes + predict_project(project.folder, names, None, Part(monitor, len(arms) * share, 1))
+    return notes + predict_project(
+        project.folder, names, None, monitor=Part(monitor, len(arms) * share, 1)
+    )
 
 
 def _in_names_of(

@@ -9,7 +9,8 @@ from typer.testing import CliRunner
 
 from casr_studio.cli.convert import convert
 from casr_studio.core.errors import AmbiguousError, InputError
-from casr_studio.formats.labels import WRITERS, ReadOptions
+from casr_studio.formats.labels import WRITERS
+from casr_studio.formats.options import ReadOptions
 from tests.videos import write_barcoded
 
 app = typer.Typer(rich_markup_mode=None)

@@ -1,6 +1,7 @@
 import pytest
 
-from casr_studio.formats.labels import ReadOptions, read_labels
+from casr_studio.formats.labels import read_labels
+from casr_studio.formats.options import ReadOptions
 
 
 @pytest.fixture

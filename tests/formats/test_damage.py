@@ -17,7 +17,8 @@ from casr_studio.core.timebase import Timebase
 from casr_studio.core.tracks import Point, Track
 from casr_studio.formats.features import open_features
 from casr_studio.formats.kinds import Kind, kind_of
-from casr_studio.formats.labels import WRITERS, ReadOptions, read_labels, write_labels
+from casr_studio.formats.labels import WRITERS, read_labels, write_labels
+from casr_studio.formats.options import ReadOptions
 from tests.timelines import timeline
 
 PIECES = [b"", b"\0", b'"', b"\n", b",", b"-", b"9" * 30, b"1e999", b"null", b"[]", b"\xff", b"<"]

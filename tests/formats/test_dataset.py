@@ -12,9 +12,10 @@ from casr_studio.formats.dataset import (
 )
 from casr_studio.formats.features import open_features
 from casr_studio.formats.kinds import Kind, kind_of, recording_name
-from casr_studio.formats.labels import ReadOptions, read_labels
+from casr_studio.formats.labels import read_labels
 from casr_studio.formats.mapping import read_bundle, read_mapping
 from casr_studio.formats.names import file_names, match_name, similar_labels
+from casr_studio.formats.options import ReadOptions
 from tests.timelines import timeline
 
 

@@ -1,7 +1,8 @@
 import re
 from pathlib import Path
 
-from casr_studio.formats.labels import WRITERS, ReadOptions
+from casr_studio.formats.labels import WRITERS
+from casr_studio.formats.options import ReadOptions
 
 PAGE = (Path(__file__).parents[2] / "docs" / "formats.md").read_text("utf-8")
 

@@ -8,7 +8,8 @@ import pytest
 from casr_studio.core.errors import AmbiguousError, InputError
 from casr_studio.core.timebase import Timebase
 from casr_studio.core.tracks import Point, Role
-from casr_studio.formats.labels import ReadOptions, read_labels
+from casr_studio.formats.labels import read_labels
+from casr_studio.formats.options import ReadOptions
 
 VIDEO = Timebase.uniform(300, 30)
 

@@ -8,7 +8,8 @@ import pytest
 
 from casr_studio.core.timebase import Timebase
 from casr_studio.formats.kinds import Kind, kind_of
-from casr_studio.formats.labels import ReadOptions, read_labels
+from casr_studio.formats.labels import read_labels
+from casr_studio.formats.options import ReadOptions
 
 # file: rate, sheets, events in all sheets, and the first sheet's video, track and first segment.
 FILES = {

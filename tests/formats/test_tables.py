@@ -9,7 +9,8 @@ from casr_studio.core.errors import AmbiguousError, InputError
 from casr_studio.core.timebase import Timebase
 from casr_studio.core.tracks import Point
 from casr_studio.formats.kinds import Kind, kind_of
-from casr_studio.formats.labels import ReadOptions, read_labels
+from casr_studio.formats.labels import read_labels
+from casr_studio.formats.options import ReadOptions
 
 VIDEO = Timebase.uniform(2000, 10)
 EXPECTED = [(0, 55, "walk"), (55, 1250, "café time")]

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from casr_studio.core.errors import InputError
-from casr_studio.formats.dataset import read_mapping
 from casr_studio.formats.features import open_features, write_features
+from casr_studio.formats.mapping import read_mapping
 from casr_studio.learning.importing import import_checkpoint
 from casr_studio.learning.network import load_network
 from casr_studio.learning.prediction import Model

@@ -60,7 +60,7 @@ def test_both_arms_fill_every_recording_and_only_unseen_ones_count(trained):
         )
     totals = project_counts(trained)
     assert [counts.recordings for counts in totals.values()] == [1, 1]
-    assert totals["CASR"].scores().accuracy > 85
+    assert totals["CASR", "MS-TCN++, 25 epochs, seed 0"].scores().accuracy > 85
     assert [name for name, _ in review_queue(trained)] == ["new"]
 
 
@@ -176,7 +176,8 @@ def test_proposed_groups_stay_out_of_the_labels_until_they_are_named(project, tm
 def test_train_predict_and_evaluate_from_the_command_line(casr, tmp_path):
     data, run, out = write_dataset(tmp_path / "data"), tmp_path / "run", tmp_path / "out"
     assert casr("train", data, "--epochs", 25, "--out", run).returncode == 0
-    assert casr("predict", run, data / "features" / "three.npy", "--out", out).returncode == 0
+    assert casr("predict", run, data, "--split", 1, "--out", out).returncode == 0
+    assert [path.name for path in out.iterdir()] == ["three.txt"]
     scores = json.loads(casr("evaluate", out, data / "groundTruth", "--json").stdout)
     assert scores["accuracy"] > 85
 
@@ -224,3 +225,20 @@ def test_predicting_replaces_its_own_files_and_no_others(trained, tmp_path):
     write_lines(written, ["corrected by hand"])
     with pytest.raises(InputError, match="--overwrite"):
         predict_files(run, inputs, tmp_path)
+
+
+def test_totals_keep_models_apart_and_imported_predictions_to_the_test_split(trained, tmp_path):
+    for name in ("one", "three"):
+        trained.add(write_lines(tmp_path / "results" / f"{name}.txt", script_labels(0)))
+    trained["new"].paint(0, 9, "cut")
+    predict_project(trained.folder, None, ["new"], raw=True)
+    totals = project_counts(trained)
+    assert sorted(track for track, _ in totals) == [*["Backbone"] * 2, *["CASR"] * 2, "results"]
+    assert {counts.recordings for counts in totals.values()} == {1}
+
+
+def test_a_run_that_fits_no_recording_is_refused_and_leaves_nothing(trained, project, tmp_path):
+    project.add(write_features(tmp_path / "wide.npy", script_labels(0), width=20))
+    with pytest.raises(InputError, match="reads 12 features a step"):
+        teaching.add_run(project.folder, runs_of(trained)[0].folder)
+    assert (project.predictions.runs(), list(project.folder.glob("runs/*"))) == ([], [])

@@ -127,11 +127,12 @@ def learned_adjacency(subject: Subject) -> Figure:
     )
     error = float(np.mean((learned - target) ** 2))
     panels = (
-        (learned, f"Learned P̂ (mean squared error {error:.3f})", colour_range(learned)),
-        (target, "Target C (1: different segments)", (0, 1)),
+        (learned, f"Learned P̂ (mean squared error {error:.3f})"),
+        (target, "Target C, from the first stage's own labels"),
     )
-    for axes, (matrix, title, levels) in zip(figure.subplots(1, 2), panels, strict=True):
-        _colour_bar(axes, axes.imshow(matrix, "Blues_r", Normalize(*levels)))
+    # One scale for both, or a faint P̂ would look as sharp as its target.
+    for axes, (matrix, title) in zip(figure.subplots(1, 2), panels, strict=True):
+        _colour_bar(axes, axes.imshow(matrix, "Blues_r", Normalize(0, 1)))
         axes.set(title=title, xlabel="Step of the batch", ylabel="Step of the batch")
     return figure
 

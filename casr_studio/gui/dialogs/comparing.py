@@ -66,9 +66,15 @@ def show_report(parent: QWidget, report: Report) -> None:
     table = plain_list(header)
     table.header().setSectionResizeMode(table.header().ResizeMode.ResizeToContents)
     table.header().setSectionResizeMode(0, table.header().ResizeMode.ResizeToContents)
-    table.addTopLevelItems([QTreeWidgetItem(row) for row in rows])
+    table.setStyleSheet("QTreeView::item, QHeaderView::section { padding: 3px 9px; }")
+    bold = table.font()
+    bold.setBold(True)
+    for row in rows:
+        item = QTreeWidgetItem(table, row)
+        for column in range(len(row)) if any(cell.startswith("Gain") for cell in row) else ():
+            item.setFont(column, bold)
     form.rows.addRow(table)
     where = f"CSV, Markdown and LaTeX tables are in {report.files[0].parent}."
     form.rows.addRow(text_label(where, "faint", wrap=True))
-    form.resize(max(table.header().length() + 60, 900), 420)
+    form.resize(max(table.header().length() + 60, 1000), min(260 + 26 * len(rows), 640))
     form.open()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
 from importlib.util import find_spec
+from itertools import pairwise
 from typing import Any
 
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLineEdit, QWidget
@@ -14,6 +15,7 @@ from casr_studio.learning.runs import RECORD, read_run
 from casr_studio.media.extraction import DEFAULT_MODEL, Extractor
 from casr_studio.nets.catalogue import CATALOGUE, PRESETS
 from casr_studio.project.project import Project
+from casr_studio.workflows.scoring import describe_run
 
 _CHOICES: dict[str, dict[str | None, str]] = {
     "name": {"default": "Default: follows the data", "paper": "The authors' own"},
@@ -87,36 +89,40 @@ def run_titles(project: Project, *, without_casr: bool = False) -> dict[str, str
             continue  # Its folder was deleted, so it is no longer a choice.
         if not (without_casr and run.recipe.casr):
             made = datetime.fromtimestamp((folder / RECORD).stat().st_mtime)
-            data = f" on {len(run.trained_on):,} recordings" * bool(run.trained_on)
             titles[name] = (
-                f"{track}: {CATALOGUE[run.recipe.backbone].title}, {name.partition('-')[0]}{data}, "
-                f"{made:%d %b %H:%M}"
+                f"{track}: {describe_run(run)}; {name.partition('-')[0]} {made:%d %b %H:%M}"
             )
     return titles
 
 
 class PredictDialog(Form):
-    """Passes on the chosen runs' names, and the recordings' or None for all."""
+    """Passes on the runs (None for the latest), the recordings (None for all), and `raw`."""
 
     def __init__(
         self,
         parent: QWidget,
         project: Project,
         current: str,
-        then: Callable[[list[str], list[str] | None], object],
+        then: Callable[[list[str] | None, list[str] | None, bool], object],
     ) -> None:
         def predict() -> None:
-            then(self.run.currentData(), self.scope.currentData())
+            then(self.run.currentData(), self.scope.currentData(), self.raw.isChecked())
 
-        text = "A run fills its own track. Reviewed frames never change."
+        text = "This replaces what the Backbone or CASR track shows. Reviewed frames never change."
         super().__init__(parent, "Predict", text, "Predict", predict)
         self.run, self.scope = QComboBox(), QComboBox()
         titles = run_titles(project)
-        last = {run.track: run.name for run in project.predictions.runs() if run.name in titles}
-        if len(last) > 1:
-            self.run.addItem(
-                f"The latest {' and '.join(sorted(last))}", [last[t] for t in sorted(last)]
-            )
+        runs = [run for run in project.predictions.runs() if run.name in titles]
+        if len(project.predictions.latest()) > 1:
+            self.run.addItem("The latest Backbone and CASR", None)
+        for first, second in reversed(list(pairwise(runs))):
+            words = [
+                titles[run.name].partition(": ")[2].partition(";")[0] for run in (first, second)
+            ]
+            if first.track < second.track and words[0] == words[1]:
+                self.run.addItem(
+                    f"Both: {titles[second.name].partition(': ')[2]}", [first.name, second.name]
+                )
         for name, title in titles.items():
             self.run.addItem(title, [name])
         if new := project.predictions.unpredicted():
@@ -125,6 +131,8 @@ class PredictDialog(Form):
         self.scope.addItem(f"Only {current}", [current])
         self.rows.addRow("Run", self.run)
         self.rows.addRow("Recordings", self.scope)
+        self.raw = QCheckBox("The network's own output, without the decoder")
+        self.rows.addRow("", self.raw)
 
 
 class ExtractDialog(Form):

@@ -65,6 +65,7 @@ class CurvesPanel(QWidget):
             self._grid.addWidget(plot, 1, column)
             self._grid.setColumnStretch(column, share)
             self._plots.append((legend, plot))
+            plot.getPlotItem().setContentsMargins(0, 6, 6, 0)
         self._grid.setRowStretch(1, 1)
 
     def _draw(self) -> None:
@@ -88,8 +89,9 @@ class CurvesPanel(QWidget):
             for name, title, ink in group:
                 values = self.curves[name]
                 plot.plot(range(1, len(values) + 1), values, pen=ink, antialias=True)
-                keys.append(f'<span style="color: {ink}">■</span> {escape(title)}')
+                keys.append(f'<span style="color: {ink}">■</span> {escape(title[-24:])}')
             legend.setText("&ensp;".join(keys))
+            plot.setVisible(bool(keys))
             for side in ("left", "bottom"):
                 plot.getAxis(side).setPen(colours.line)
                 plot.getAxis(side).setTextPen(colours.faint)

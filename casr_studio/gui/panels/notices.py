@@ -1,6 +1,7 @@
 """Messages that float in the window's corner, so that they neither block nor move anything."""
 
 from collections.abc import Callable, Sequence
+from textwrap import shorten
 
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QToolButton, QVBoxLayout, QWidget
@@ -56,16 +57,14 @@ class Notices(QWidget):
         self._dismiss(text)
         row = self._rows[text] = QFrame()
         row.setObjectName("problem" if problem else "notice")
-        shown = "\n".join(lines[:_MOST_LINES])[:_MOST_CHARACTERS]
+        shown = "\n".join(shorten(line, _MOST_CHARACTERS) for line in lines[:_MOST_LINES])
         label = text_label(shown, wrap=True)
         label.setMinimumWidth(1)
         layout = QHBoxLayout(row)
         layout.setContentsMargins(12, 8, 4, 8)
         layout.addWidget(label, 1)
-        if shown != text:
-            self._add_button(
-                row, f"Show all {len(lines):,}", lambda: show_text(self, "Details", text)
-            )
+        if len(lines) > _MOST_LINES or len(max(lines, key=len)) > _MOST_CHARACTERS:
+            self._add_button(row, "Details", lambda: show_text(self, "Details", text))
         if offer:
             self._add_button(row, *offer).clicked.connect(lambda: self._dismiss(text))
         close = QToolButton()

@@ -73,8 +73,11 @@ class ScoresPanel(QWidget):
             self._totals.submit(lambda monitor: _totals(folder, monitor))
             return
         lanes = [lane for lane in session.lanes if lane.counts and lane.counts.frames]
-        self._fill({lane.name + " *" * lane.seen: lane.counts for lane in lanes if lane.counts})
-        self.note.setText(self._explanation(bool(lanes), any(lane.seen for lane in lanes)))
+        if session.corrections and session.corrections.shown == session.corrections.truth:
+            lanes = [lane for lane in lanes if lane.name != session.track] or lanes
+        self._fill([(a.name + " *" * a.seen, a.model, a.counts) for a in lanes if a.counts])
+        explanation = self._explanation(bool(lanes), any(lane.seen for lane in lanes))
+        self.note.setText(f"{_models([lane.model for lane in lanes])}{explanation}")
 
     def _explanation(self, scored: bool, seen: bool) -> str:
         pair = self._session.compared
@@ -98,21 +101,20 @@ class ScoresPanel(QWidget):
             else f"Against {truth.name}."
         )
 
-    def _show_totals(self, totals: dict[str, Counts]) -> None:
+    def _show_totals(self, totals: dict[tuple[str, str], Counts]) -> None:
         if self.scope.currentIndex():
-            self._fill(totals)
-            most = max((counts.recordings for counts in totals.values()), default=0)
-            self.note.setText(
-                f"Over {most:,} labelled recording{'s' * (most != 1)} that the runs did not see."
-            )
+            rows = [(f"{t} ({c.recordings:,})", model, c) for (t, model), c in totals.items()]
+            self._fill(rows)
+            models = _models([model for _, model in totals])
+            self.note.setText(f"{models}In brackets, the labelled recordings not trained on.")
 
-    def _fill(self, rows: dict[str, Counts]) -> None:
+    def _fill(self, rows: list[tuple[str, str, Counts]]) -> None:
         self.table.clear()
-        for name, counts in rows.items():
+        for name, model, counts in rows:
             scores = counts.scores()
             cells = [f"{getattr(scores, key):.1f}".replace("100.0", "100") for key in SCORE_TITLES]
             item = QTreeWidgetItem(self.table, [name, *cells])
-            item.setToolTip(0, tooltip(name))
+            item.setToolTip(0, tooltip(f"{name}\n{model}".strip()))
             for column in range(1, len(cells) + 1):
                 right = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
                 item.setTextAlignment(column, right)
@@ -120,6 +122,14 @@ class ScoresPanel(QWidget):
                     item.setForeground(column, QColor(theme().faint))
 
 
-def _totals(folder: Path, monitor: Monitor) -> dict[str, Counts]:
+def _models(descriptions: list[str]) -> str:
+    """Name the model, or warn that the rows are of several, whose gap is no gain from CASR."""
+    models = list(dict.fromkeys(filter(None, descriptions)))
+    if len(models) > 1:
+        return "⚠ Not a pair: these are different models. Point at a row to see which. "
+    return "".join(f"{model}. " for model in models)
+
+
+def _totals(folder: Path, monitor: Monitor) -> dict[tuple[str, str], Counts]:
     with Project(folder) as project:
         return project_counts(project, monitor)

@@ -1,7 +1,7 @@
 """The video, with the transport under it."""
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout, QSizePolicy, QVBoxLayout
+from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
 
 from casr_studio.core.labels import BACKGROUND_COLOUR
 from casr_studio.gui.actions import Actions
@@ -38,7 +38,7 @@ class Viewer(QFrame):
         font.setFeature(font.Tag("tnum"), 1)
         self.position.setFont(font)
         self.position.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self.alignment = text_label(style="warning", wrap=True)
+        self.alignment = text_label(style="faint", wrap=True)
         self.alignment.setContentsMargins(10, 4, 10, 0)
         self._speeds = QComboBox()
         self._speeds.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -62,7 +62,9 @@ class Viewer(QFrame):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
-        layout.addWidget(self.video, 1)
+        self._stage = QVBoxLayout()
+        self._stage.addWidget(self.video)
+        layout.addLayout(self._stage, 1)
         layout.addWidget(self.alignment)
         layout.addLayout(bar)
 
@@ -75,6 +77,13 @@ class Viewer(QFrame):
         player.speed_changed.connect(self._show_frame)
         session.tracks_changed.connect(self._show_frame)
         session.media_changed.connect(self._describe_media)
+
+    def stand_in(self, widget: QWidget | None) -> None:
+        """Give the video's room to another widget or, with None, back."""
+        self.video.setVisible(widget is None)
+        if widget is not None:
+            self._stage.addWidget(widget)
+            widget.show()
 
     def flash_boundary(self, frame: int | None) -> None:
         """Show both sides of a boundary for a moment."""
@@ -121,7 +130,7 @@ class Viewer(QFrame):
     def _describe_media(self) -> None:
         media, recording = self._session.media, self._session.recording
         lines = media.alignments()
+        if recording and media.video is None:
+            lines.append(f"No video yet: drop {recording.name}.mp4 here to see it")
         self.alignment.setText(". ".join(lines))
         self.alignment.setVisible(bool(lines))
-        name = recording.name if recording else ""
-        self.video.set_placeholder(f"{name} has no video.\nDrop {name}.mp4 here to see it.")

@@ -22,7 +22,6 @@ class VideoView(QWidget):
         super().__init__(parent)
         self._player = player
         self._captions: list[tuple[str, str | None, str | QColor]] = []
-        self._placeholder = ""
         self._zoom, self._centre = 1.0, QPointF(0.5, 0.5)
         self._dragged_from: QPointF | None = None
         self._waiting = False
@@ -43,11 +42,6 @@ class VideoView(QWidget):
         if list(captions) != self._captions:
             self._captions = list(captions)
             self.update()
-
-    def set_placeholder(self, text: str) -> None:
-        """Set what is shown where there is no video."""
-        self._placeholder = text
-        self.update()
 
     def show_boundary(self, frame: int | None) -> None:
         """Show a frame beside the one before it, or go back to the playhead's."""
@@ -148,7 +142,7 @@ class VideoView(QWidget):
         with QPainter(self) as painter:
             if not player.has_video:
                 painter.fillRect(area, self.palette().base())
-                text = player.problem or self._placeholder
+                text = player.problem
                 self._draw_text(painter, area, text, self.palette().placeholderText().color())
             else:
                 painter.fillRect(area, _SURROUND)

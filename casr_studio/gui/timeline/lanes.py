@@ -14,7 +14,7 @@ from casr_studio.core import edits
 from casr_studio.core.labels import BACKGROUND_COLOUR
 from casr_studio.core.segmentation import Ints
 from casr_studio.core.tracks import Role
-from casr_studio.formats.sheet import counted
+from casr_studio.core.words import counted
 from casr_studio.gui.editing import Editor
 from casr_studio.gui.navigation import Navigator
 from casr_studio.gui.player.player import Player
@@ -230,9 +230,8 @@ class Lanes(Strip):
             self.session.hinted.emit(f"{label}: frames {start:,} to {stop - 1:,}. {note}")
         elif lane and x < GUTTER:
             choosable = lane.role is Role.CORRECTIONS and lane.name != self.session.track
-            self.session.hinted.emit(
-                f"{lane.name}: {'click to edit it, ' * choosable}right-click for more."
-            )
+            clicks = "click to edit it, " * choosable + "right-click for more"
+            self.session.hinted.emit(f"{lane.model or lane.name}: {clicks}.")
 
     def dragged(self, x: float) -> None:
         drag = self._drag

@@ -207,7 +207,6 @@ def test_the_wheel_zooms_about_the_pointer_and_dragging_pans(qtbot, viewing, slo
 
 def test_captions_show_their_colour_even_without_a_video(viewing):
     _, view = viewing(None)
-    view.set_placeholder("Drop a video")
     view.set_captions([("Truth", "<b>x</b>", "#ff00ff")])
     image = view.grab().toImage()
     assert QColor("#ff00ff") in [image.pixelColor(20, y) for y in range(40)]

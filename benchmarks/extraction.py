@@ -13,8 +13,8 @@ import av
 import numpy as np
 
 from benchmarks.video import write_footage
+from casr_studio.core.threads import usable_cores
 from casr_studio.media.extraction import Extractor, extract
-from casr_studio.media.parts import usable_cores
 
 
 def decode(path):

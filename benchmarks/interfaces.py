@@ -144,6 +144,13 @@ def main(scratch):
                 start = time.perf_counter()
                 run()
                 seconds[feature][interface].append(f"{time.perf_counter() - start:.2f}")
+                print(
+                    scale,
+                    interface.__name__,
+                    feature,
+                    seconds[feature][interface][-1],
+                    file=sys.stderr,
+                )
     application.quit()
     print("| Feature | Python | Command | Window |\n|---|---|---|---|")
     for feature, times in seconds.items():

@@ -20,11 +20,11 @@ import numpy as np
 from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
+from casr_studio.core.threads import usable_cores
 from casr_studio.core.timebase import Timebase
 from casr_studio.gui.player.player import Player
 from casr_studio.gui.player.view import VideoView
 from casr_studio.media.encoding import encoding
-from casr_studio.media.parts import usable_cores
 
 SECONDS, FPS = 30, 30
 FRAMES = SECONDS * FPS

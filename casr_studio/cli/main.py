@@ -17,7 +17,7 @@ from casr_studio.cli.simulate import simulate
 from casr_studio.cli.terminal import notice, remedy
 from casr_studio.cli.train import refine, train
 from casr_studio.core.errors import AmbiguousError, CasrError
-from casr_studio.core.threads import make_parsing_thread_safe
+from casr_studio.core.threads import keep_torch_from_spinning, make_parsing_thread_safe
 
 app = typer.Typer(
     help="Train, apply and score temporal action segmentation models, and convert labels.",
@@ -38,6 +38,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    keep_torch_from_spinning()
     make_parsing_thread_safe()
     try:
         app(prog_name="casr")

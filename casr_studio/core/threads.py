@@ -1,10 +1,22 @@
-"""What a program must do before it reads arrays on several threads."""
+"""Sharing the cores: how many there are, and what a program sets up before it starts threads."""
 
 import ast
+import os
 import sys
 from functools import cache, wraps
 from threading import RLock
 from typing import Any
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def keep_torch_from_spinning() -> None:
+    """Call this before torch loads. Its spinning threads crawl as soon as one must share a core."""
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
 @cache

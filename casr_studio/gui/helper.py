@@ -12,7 +12,7 @@ from typing import Any
 
 from casr_studio.core.errors import Cancelled, CasrError
 from casr_studio.core.progress import Progress
-from casr_studio.core.threads import make_parsing_thread_safe
+from casr_studio.core.threads import keep_torch_from_spinning, make_parsing_thread_safe
 
 CANCEL = "cancel"
 PROGRESS, FINISHED, FAILED, CRASHED, CANCELLED = (
@@ -69,8 +69,7 @@ def serve(pipe: Connection) -> None:
 
 
 def _leave_room_for_the_window() -> None:
-    # Spinning OpenMP threads starve one another as soon as the window wants a core.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    keep_torch_from_spinning()
     os.environ.setdefault("OMP_NUM_THREADS", str(min(max(1, (os.cpu_count() or 1) - 1), 8)))
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if hasattr(os, "nice"):

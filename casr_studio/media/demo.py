@@ -13,10 +13,10 @@ import numpy as np
 
 from casr_studio.core.progress import SILENT, Monitor, Progress
 from casr_studio.core.segmentation import Segmentation
+from casr_studio.core.threads import usable_cores
 from casr_studio.media import kitchen
 from casr_studio.media.encoding import encoding
 from casr_studio.media.kitchen import BOARD, BOWL, HEIGHT, PAN, WIDTH
-from casr_studio.media.parts import usable_cores
 from casr_studio.media.sprites import Sprite
 from casr_studio.media.video import Pixels
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -21,6 +20,7 @@ from casr_studio.core.errors import CasrError
 from casr_studio.core.files import replacing
 from casr_studio.core.progress import Monitor, Progress
 from casr_studio.core.segmentation import Ints
+from casr_studio.core.threads import usable_cores
 from casr_studio.media.cache import cache_path, mark_used, trim
 
 if TYPE_CHECKING:
@@ -121,12 +121,6 @@ def _spans(samples: Ints, keyframes: Ints) -> list[tuple[int, int]]:
         if edges[-1] + length <= step < total:
             edges.append(step)
     return list(pairwise([*edges, total]))
-
-
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def _load(path: Path) -> Floats | None:

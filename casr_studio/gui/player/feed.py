@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from casr_studio.core.progress import Progress
+from casr_studio.core.threads import usable_cores
 from casr_studio.gui.player.lane import Lane, Picture, Plan
 from casr_studio.gui.player.readers import Reader, Readers
-from casr_studio.media.parts import usable_cores
 
 if TYPE_CHECKING:
     from casr_studio.media.proxy import Proxy

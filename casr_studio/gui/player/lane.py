@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from PySide6.QtGui import QImage
 
+from casr_studio.core.threads import usable_cores
 from casr_studio.gui.player.readers import Reader, image_of
-from casr_studio.media.parts import usable_cores
 
 if TYPE_CHECKING:
     from av import VideoFrame

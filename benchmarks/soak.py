@@ -64,7 +64,10 @@ def main(minutes):
             presses += 1
             if application.activeModalWidget():
                 press("Esc")
-        press("K")
+        # Measured on one frame of one video, since the player's cache differs from place to place.
+        for name in ("salad_2", "salad_1"):
+            window.session.show_recording(name)
+            window.player.seek(0)
         settle()
         wait(16_000)  # Until the window has next handed freed memory back.
         helper = max(psutil.Process().children(), key=lambda child: child.memory_info().rss)

@@ -25,7 +25,7 @@ from casr_studio.gui.commands import handlers
 from casr_studio.gui.crashes import ErrorHook
 from casr_studio.gui.editing import Editor
 from casr_studio.gui.errands import Errands
-from casr_studio.gui.memory import trim_regularly
+from casr_studio.gui.memory import tidy_regularly
 from casr_studio.gui.modelling import Modeller
 from casr_studio.gui.navigation import Navigator
 from casr_studio.gui.opening import Opener
@@ -82,7 +82,7 @@ class Window(QMainWindow):
         self.session.media_changed.connect(self._open_media)
         self._make_panels()
         self._chores = Errands(self)
-        trim_regularly(self, self._chores)
+        tidy_regularly(self, self.player, self._chores)
         self.opener = Opener(
             self, self.session, self.player, self.timeline.view, self._chores, self.settings
         )

@@ -39,9 +39,9 @@ class Layout(BaseModel):
     standardise: bool = False
     sharpen: bool = False
     """Place boundaries inside a window by the features of single steps."""
-    layers: int = Field(10, ge=1, le=16)
-    refinements: int = Field(3, ge=0, le=16)
-    padded_length: int = Field(0, ge=0, le=LONGEST_PAPER_PIECE)
+    layers: int = Field(default=10, ge=1, le=16)
+    refinements: int = Field(default=3, ge=0, le=16)
+    padded_length: int = Field(default=0, ge=0, le=LONGEST_PAPER_PIECE)
 
 
 class Plan(BaseModel):

@@ -46,6 +46,7 @@ class Model:
         reel, layout = self._reel(features), self.run.plan.layout
         try:
             with torch.inference_mode(), flushing_denormals():
+                reel.hold_open()
                 keep_what_fits([reel])
                 evidence, hidden = self._evidence(reel, Part(monitor, 0, 0.7))
                 if layout.sharpen:
@@ -115,7 +116,7 @@ class Model:
 
         Where the features change at a boundary, this finds its exact row inside a window.
         """
-        window, rows = self.run.plan.layout.window, reel.source.load()
+        window, rows = self.run.plan.layout.window, reel.hold_open()
         edges = reel.edges(0, len(rows), window)
         middles = (edges[:-1] + edges[1:] - 1) // 2
         sharp = torch.empty_like(evidence)

@@ -28,6 +28,13 @@ class Reel:
         self.cell = max(1, int(layout.window / _CELLS_PER_WINDOW)) if self.pooling == "mean" else 1
         self.cells = -(-source.steps // self.cell)
         self._kept: Tensor | None = None
+        self._rows: np.ndarray | None = None
+
+    def hold_open(self) -> np.ndarray:
+        """Map the file once for many reads. Not for a whole dataset: each map takes a handle."""
+        if self._rows is None:
+            self._rows = self.source.load()
+        return self._rows
 
     def keep(self) -> None:
         self._kept = self._read(0, self.cells)
@@ -67,7 +74,7 @@ class Reel:
         return torch.from_numpy(array).to(self.device, non_blocking=self.device.type == "cuda")
 
     def _read(self, first: int, last: int) -> Tensor:
-        rows = self.source.load()
+        rows = self.source.load() if self._rows is None else self._rows
         cells = torch.empty(last - first, self.source.width, device=self.device)
         block = max(1, _BLOCK_VALUES // (self.source.width * self.cell))
         for at in range(first, last, block):

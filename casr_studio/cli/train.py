@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from casr_studio.cli.terminal import notice, progress_bar
+from casr_studio.core.words import counted
 from casr_studio.nets.catalogue import CATALOGUE, PRESETS
 
 if TYPE_CHECKING:
@@ -58,9 +59,9 @@ def train(
     from casr_studio.learning.recipes import make_recipe
 
     chosen = make_recipe(
-        recipe.lower(),
-        backbone.lower(),
-        preset and preset.lower(),
+        recipe,
+        backbone,
+        preset,
         casr=casr,
         epochs=epochs,
         seed=seed,
@@ -118,15 +119,20 @@ def _train(
 ) -> None:
     from casr_studio.learning import training
     from casr_studio.learning.devices import choose_device, describe_device
+    from casr_studio.learning.runs import RECORD, read_run
     from casr_studio.workflows.datasets import load_dataset
 
     chosen = choose_device(device)
+    was_finished = not overwrite and (out / RECORD).is_file() and read_run(out).finished
     if device is None and (warning := describe_device().warning):
         notice(f"warning: {warning}")
     with progress_bar() as monitor:
         training_set = load_dataset(dataset, split, monitor).training_set()
         run = training.train(training_set, recipe, out, monitor, str(chosen), start_from, overwrite)
+    if was_finished:
+        notice(f"{out} already holds this run, so nothing was trained. --overwrite trains again.")
     print(
         f"{out}: {CATALOGUE[recipe.backbone].title} {'with' if recipe.casr else 'without'} CASR, "
-        f"{run.plan.epochs} epochs on {len(run.trained_on)} recordings ({chosen})"
+        f"{counted(run.plan.epochs, 'epoch')} on {counted(len(run.trained_on), 'recording')}"
+        f" ({chosen})"
     )

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from casr_studio.core.errors import InputError
 from casr_studio.core.files import replacing
+from casr_studio.core.threads import usable_cores
 from casr_studio.learning.runs import RESUME, WEIGHTS, Run, write_run
 from casr_studio.nets.backbone import Size
 from casr_studio.nets.casr import CasrHead
@@ -103,10 +104,13 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
 
 
 @contextmanager
-def flushing_denormals() -> Iterator[None]:
-    """Treat tiny floats as zero, since a CPU is many times slower on them."""
+def cpu_settings() -> Iterator[None]:
+    """Zero tiny floats and leave a core free: torch crawls on those, and on a shared core."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(min(threads, max(1, usable_cores() - 1)))
     torch.set_flush_denormal(True)
     try:
         yield
     finally:
         torch.set_flush_denormal(False)
+        torch.set_num_threads(threads)

@@ -18,7 +18,7 @@ from casr_studio.core.segmentation import Ints, Segmentation
 from casr_studio.formats.features import FeatureSource
 from casr_studio.learning.devices import choose_device, is_out_of_memory
 from casr_studio.learning.examples import check_features
-from casr_studio.learning.network import Network, flushing_denormals, load_network
+from casr_studio.learning.network import Network, cpu_settings, load_network
 from casr_studio.learning.reels import Reel, keep_what_fits
 from casr_studio.learning.runs import Run, read_run
 
@@ -45,7 +45,7 @@ class Model:
         """Return probabilities for every row of `features`, averaged over the run's windows."""
         reel, layout = self._reel(features), self.run.plan.layout
         try:
-            with torch.inference_mode(), flushing_denormals():
+            with torch.inference_mode(), cpu_settings():
                 reel.hold_open()
                 keep_what_fits([reel])
                 evidence, hidden = self._evidence(reel, Part(monitor, 0, 0.7))

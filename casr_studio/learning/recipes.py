@@ -41,7 +41,13 @@ class Recipe(BaseModel):
 def make_recipe(
     name: str = "default", backbone: str = "mstcn2", preset: str | None = None, **overrides: Any
 ) -> Recipe:
-    """Check the choices and return their recipe. An override of None is left out."""
+    """Check the choices and return their recipe. An override of None is left out.
+
+    Letter case does not matter, and a backbone may be given by its title.
+    """
+    by_title = {entry.title.lower(): key for key, entry in catalogue.CATALOGUE.items()}
+    name, preset = name.lower(), preset and preset.lower()
+    backbone = by_title.get(backbone.lower(), backbone.lower())
     settings = catalogue.paper_settings(backbone, preset)
     if preset is not None and name != "paper":
         raise InputError(
@@ -59,8 +65,9 @@ def make_recipe(
         if field not in Recipe.model_fields:
             hint = did_you_mean(field, Recipe.model_fields)
             raise InputError(f"A recipe has no setting {field!r}.{hint}") from None
+        wanted = problem["msg"].replace("Input should", "It must").partition(", unable")[0]
         raise InputError(
-            f"The recipe's {field} cannot be {problem['input']!r}. {problem['msg']}."
+            f"The recipe's {field} cannot be {problem['input']!r}. {wanted}."
         ) from None
 
 

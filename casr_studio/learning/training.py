@@ -18,7 +18,7 @@ from casr_studio.learning.examples import (
     shared_origin,
 )
 from casr_studio.learning.loop import Loop
-from casr_studio.learning.network import Network, finish_run, flushing_denormals, load_network
+from casr_studio.learning.network import Network, cpu_settings, finish_run, load_network
 from casr_studio.learning.plans import Plan, make_plan
 from casr_studio.learning.recipes import Recipe
 from casr_studio.learning.reels import Reel, keep_what_fits
@@ -50,7 +50,7 @@ def train(
         raise InputError(f"{out} is the run to start from. Choose another folder for the new one.")
     inherited = load_network(parent) if parent else None
     run = claim_folder(_describe(examples, training_set.labels, recipe, out, parent), overwrite)
-    with flushing_denormals():
+    with cpu_settings():
         while not run.finished:
             try:
                 run = _fit(run, examples, inherited, chosen, monitor)

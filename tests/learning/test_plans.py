@@ -19,6 +19,7 @@ def test_every_recipe_field_is_described():
         ({"backbone": "mstcn3"}, "Did you mean 'mstcn"),
         ({"name": "best"}, "name cannot be 'best'"),
         ({"preset": "gtea"}, "belongs to the paper's recipe"),
+        ({"epochs": "abc"}, r"cannot be 'abc'\. It must be a valid integer\.$"),
         ({"epochs": 0}, "epochs cannot be 0"),
         ({"casr_weight": float("nan")}, "casr_weight cannot be nan"),
         ({"epoch": 3}, "Did you mean 'epochs'"),
@@ -62,3 +63,8 @@ def test_blending_needs_plenty_of_labels_in_a_regular_order_on_easy_features(tmp
 def test_only_pieces_with_labels_are_trained_on(tmp_path):
     example = replace(toy(tmp_path, "r", "a" * 12), labels=timeline("..a...bb...."))
     assert piece_spans(example, 3) == [(0, 3), (6, 9)]
+
+
+def test_a_backbone_may_be_given_by_its_title_in_any_case():
+    assert make_recipe("Paper", "MS-TCN++", "GTEA") == make_recipe("paper", "mstcn2", "gtea")
+    assert make_recipe(backbone="ms-tcn").backbone == "mstcn"

@@ -11,6 +11,7 @@ def main() -> None:
     from PySide6.QtCore import QEventLoop, QTimer
     from PySide6.QtWidgets import QApplication, QDialog, QWidget
 
+    from casr_studio.gui.dialogs.comparing import CompareDialog
     from casr_studio.gui.window import Window
 
     application = QApplication([])
@@ -34,10 +35,10 @@ def main() -> None:
         return dialog
 
     def review_the_start() -> None:
-        frame = window.player.frame
-        window.session.set_marks(0, window.editor.target()[0])
+        start, stop, *_ = next(own for own in window.editor.shown if own.label == "cut_cucumber")
+        window.session.set_marks(0, start)
         window.editor.accept()
-        window.player.seek(frame)
+        window.player.seek((start + stop) // 2)
 
     window.modeller.demo_ready.connect(review_the_start)
     window.modeller.open_demo()
@@ -52,9 +53,9 @@ def main() -> None:
 
     for name in ("figures", "compare"):
         dialog = dialog_of(name)
-        if name == "compare":
-            vars(dialog)["dataset"].line.setText("/data/gtea")
-            vars(dialog)["out"].line.setText("/data/gtea-table-1")
+        if isinstance(dialog, CompareDialog):
+            dialog.dataset.line.setText("/data/gtea")
+            dialog.out.line.setText("/data/gtea-table-1")
         save(name, dialog)
         dialog.reject()
     window.close()

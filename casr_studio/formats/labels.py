@@ -9,7 +9,7 @@ from typing import NamedTuple
 from casr_studio.core.errors import AmbiguousError, InputError, did_you_mean
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.timebase import Timebase
-from casr_studio.core.tracks import Role, Track
+from casr_studio.core.tracks import Track
 from casr_studio.formats import (
     activitynet,
     audacity,
@@ -120,7 +120,6 @@ class LabelFile:
     """A file's labels, with a sheet for each video that it covers."""
 
     format: str
-    is_prediction: bool
     sheets: tuple[Sheet, ...]
 
 
@@ -134,8 +133,7 @@ def read_labels(path: Path, options: ReadOptions = _NO_ANSWERS) -> LabelFile:
             continue
         if not sheets:
             raise InputError(f"{source.name} ({title}) holds no labels. Check what was exported.")
-        predicted = all(sheet.role is Role.PREDICTION for sheet in sheets)
-        return LabelFile(title, predicted, tuple(sheets))
+        return LabelFile(title, tuple(sheets))
     if not source.worksheets and not source.text.strip():
         raise InputError(f"{source.name} is empty. Save or export it again.")
     raise InputError(

@@ -157,7 +157,6 @@ class Window(QMainWindow):
             text_label("Synthetic demo: drawn videos, real training", "badge")
         )
         bar.addActions([self.commands["theme"], self.commands["keys"]])
-        self.toolbar = bar
 
     def _arrange(self) -> None:
         left = _splitter(_DOWN, {self.recordings: (240, 1), self.labels: (210, 1)})

@@ -68,8 +68,13 @@ def _labelled(recording: Recording) -> Labelled:
     tracks = {name: stored[name].segmentation for name in (*truths, *predicted)}
     for name, track in stored.items():
         if track.role is Role.CORRECTIONS and track.reviewed:
-            own = name == CORRECTIONS
-            tracks[name] = recording.segmentation() if own else recording.corrections(name).human
+            tracks[name] = recording.corrections(name).human
+    corrected = CORRECTIONS
+    if truths and CORRECTIONS in tracks and not len(recording.corrections().truth):
+        # The window then shows a prediction beneath the corrections, and would score otherwise.
+        corrected = "Corrected truth"
+        del tracks[CORRECTIONS]
+        tracks[corrected] = recording.segmentation()
     tracks = {name: track for name, track in tracks.items() if len(track)}
     truth = next((name for name in (*truths, CORRECTIONS) if name in tracks), "")
     return Labelled(
@@ -77,7 +82,7 @@ def _labelled(recording: Recording) -> Labelled:
         recording.media.timebase,
         tracks,
         truth,
-        CORRECTIONS if CORRECTIONS in tracks else truth,
+        corrected if corrected in tracks else truth,
         tuple(name for name in predicted if name in tracks),
         {name for name in predicted if origins[name].seen},
     )

@@ -117,7 +117,7 @@ def test_class_ids_take_the_nearest_mapping(tmp_path, saved):
     saved("0 a\n1 b\n", "mapping.txt")
     np.save(path := tmp_path / "salad_pred.npy", np.array([0.0, 1, 1]))
     found = read_labels(path)
-    assert found.is_prediction
+    assert found.sheets[0].role == "prediction"
     assert drawn(found.sheets[0].place(None).tracks[0].segmentation) == "abb"
     with pytest.raises(InputError, match="frame 1: class 1 is not among the 1"):
         read_labels(path, ReadOptions(mapping=("a",)))

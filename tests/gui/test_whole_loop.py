@@ -142,6 +142,38 @@ def test_from_videos_alone_to_an_exported_dataset(user, tmp_path):
         assert np.load(entries[name].features).shape[1] == 120
 
 
+def test_refining_retraining_and_comparing_from_the_window(user, qtbot, tmp_path):
+    user.drop(write_dataset(tmp_path / "data"))
+    train_briefly(user, 5)
+    user.wait()
+    user.choose("Model", "Refine a run with CASR…")
+    user.press("Return")
+    user.wait()
+    user.choose("Model", "Retrain as I review")
+    user.window.modeller.retraining_delay.setInterval(1)
+    with qtbot.waitSignal(user.window.modeller.trained, timeout=120_000):
+        user.press("Right 2")
+    kinds = [run.name.partition("-")[0] for run in user.session.project.predictions.runs()]
+    assert kinds == ["trained"] * 2 + ["refined"] * 2 + ["retrained"] * 2
+
+    user.choose("Model", "Compare backbones…")
+    user.dialog.seeds.setValue(1)
+    user.dialog.recipe.fields["epochs"].setFocus()
+    user.type("2")
+    user.wait()
+    assert (user.dialog.windowTitle(), user.window.notices.problems) == ("Comparison", [])
+    assert list((user.session.folder / "comparison").glob("*.tex"))
+
+
+def test_the_demo_opens_on_a_recording_that_neither_model_trained_on(user):
+    user.choose("Help", "Open the demo")
+    user.wait()
+    assert user.window.badge.isVisible()
+    assert user.session.recording.test
+    assert set(score_rows(user)) == {"Backbone", "CASR", "Corrections"}
+    assert score_rows(user)["CASR"][4] > 80
+
+
 def test_cancel_stops_training_and_quitting_during_a_job_is_clean(user, qtbot, tmp_path):
     user.drop(write_dataset(tmp_path / "data"))
     train_briefly(user, 100_000)

@@ -6,7 +6,7 @@ import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QContextMenuEvent, QKeySequence, QWheelEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QLabel
+from PySide6.QtWidgets import QApplication, QLabel, QLineEdit
 
 from casr_studio import Project
 from casr_studio.core.timebase import Timebase
@@ -371,6 +371,31 @@ def test_lengths_that_do_not_fit_are_asked_about_and_bad_files_are_named(user, t
     user.press("Return")
     user.wait_for_files()
     assert user.session.media.features.path == features
+
+
+def test_save_as_goes_on_in_the_copy_and_moved_videos_are_found(user, qtbot, tmp_path):
+    def choose_path(path):
+        user.dialog.findChild(QLineEdit, "fileNameEdit").setFocus()
+        user.type(str(path))
+
+    user.drop(write_barcoded(tmp_path / "clip.mp4", 6))
+    user.wait()
+    user.press("T")
+    user.type("a")
+    user.press("Ctrl+Shift+S")
+    choose_path(tmp_path / "study")
+    assert user.window.opener.recent() == [user.session.folder] == [tmp_path / "study.casr"]
+
+    user.quit()
+    (tmp_path / "archive").mkdir()
+    (tmp_path / "clip.mp4").rename(tmp_path / "archive" / "clip.mp4")
+    user.launch()
+    user.click_row(user.window.welcome.recent, 0)
+    qtbot.waitUntil(lambda: bool(user.window.notices.problems))
+    user.click("Find moved files…")
+    choose_path(tmp_path / "archive")
+    qtbot.waitUntil(lambda: user.player.picture is not None, timeout=30_000)
+    assert (user.shown, user.window.notices.problems) == ("aaaaaa", [])
 
 
 def test_a_refused_file_leaves_no_project_behind(user, tmp_path):

@@ -9,11 +9,16 @@ from tests.scenes import write_lines
 
 
 @pytest.fixture
-def user(qtbot):
+def user(qtbot, qapp):
+    palette, font = qapp.palette(), qapp.font()
     threads = set(threading.enumerate())
     user = User(qtbot)
     yield user
     user.quit()
+    # The theme is the whole application's, and other tests expect none.
+    qapp.setStyleSheet("")
+    qapp.setPalette(palette)
+    qapp.setFont(font)
     assert not log_file().exists(), log_file().read_text()
     assert not multiprocessing.active_children()
     leaked = set(threading.enumerate()) - threads

@@ -23,7 +23,7 @@ def keep_torch_from_spinning() -> None:
 def make_parsing_thread_safe() -> None:
     """Serialise `ast.parse`, with which NumPy reads each array's header.
 
-    Before Python 3.11.8, two threads in it at once can raise SystemError (CPython issue 106905).
+    Before Python 3.11.8, threads in it share a depth counter, and can raise SystemError.
     """
     if sys.version_info < (3, 11, 8):
         parse, lock = ast.parse, RLock()

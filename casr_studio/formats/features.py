@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from casr_studio.formats.names import TABLE_SUFFIXES
 from casr_studio.formats.text import read_text, write_json
 
 _SIDECAR_VERSION = 1
+_SIBLINGS_READ = 12
 _USUAL_KEYS = ("features", "feature", "feats", "feat", "x", "data")
 
 
@@ -83,9 +85,9 @@ def feature_shape(path: Path) -> tuple[int, int]:
 
 
 def common_width(paths: Iterable[Path]) -> int | None:
-    """Return the one axis length that all readable files share, if there is just one."""
+    """Return the one axis length that the first few readable files share, if there is just one."""
     shapes = []
-    for path in paths:
+    for path in islice(paths, _SIBLINGS_READ):
         try:
             shapes.append(feature_shape(path))
         except InputError:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,8 +29,6 @@ from casr_studio.project.requests import Request, gather, looks_predicted
 
 WAIT = ""
 """The answer that keeps a label file waiting until its video is added."""
-
-_SIBLINGS_READ = 12
 
 
 class Question(NamedTuple):
@@ -170,7 +167,7 @@ class _Importer:
         siblings = (path.parent, path.suffix)
         if siblings not in self._widths:
             files = (p for p in path.parent.iterdir() if p.suffix == path.suffix)
-            self._widths[siblings] = common_width(islice(files, _SIBLINGS_READ))
+            self._widths[siblings] = common_width(files)
         width = self.project.setting("model_width") or self._widths[siblings]
         key = request.answers.get("key", "")
         features = open_features(path, steps_hint=steps, width_hint=width, key=key)

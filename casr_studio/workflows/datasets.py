@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 from casr_studio.core.errors import AmbiguousError, InputError
@@ -19,8 +18,6 @@ from casr_studio.project.project import Project
 from casr_studio.project.store import is_project
 from casr_studio.workflows.featuring import fill_features, media_of
 from casr_studio.workflows.scoring import truth_of
-
-_SIBLINGS_READ = 12
 
 
 @dataclass(frozen=True)
@@ -62,7 +59,7 @@ def load_dataset(path: Path, split: int | None = None, monitor: Monitor = SILENT
     labelled = tuple(name for name, entry in folder.entries.items() if entry.truth)
     train, test = folder.splits.get(splits[0] if split is None else split, (labelled, ()))
     files = (entry.features for entry in folder.entries.values() if entry.features)
-    width = common_width(islice(files, _SIBLINGS_READ))
+    width = common_width(files)
     names, examples = [*train, *test], []
     for done, name in enumerate(names):
         monitor.report(Progress(f"Reading {name}", done, len(names)))

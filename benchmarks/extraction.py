@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.video import write_footage
 from casr_studio.core.threads import usable_cores
-from casr_studio.media.extraction import Extractor, extract
+from casr_studio.features.extraction import Extractor, extract
 
 
 def decode(path):

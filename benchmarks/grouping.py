@@ -22,9 +22,9 @@ from casr_studio.analysis.typesetting import as_markdown
 from casr_studio.core.progress import SILENT
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.timebase import Grid
-from casr_studio.media.demo import render_demo
-from casr_studio.media.extraction import Extractor, extract
-from casr_studio.media.video import open_video
+from casr_studio.demo.videos import render_demo
+from casr_studio.features.extraction import Extractor, extract
+from casr_studio.media.video.reader import open_video
 from casr_studio.workflows.datasets import load_dataset
 
 GROUPS = [f"group {number}" for number in range(12)]

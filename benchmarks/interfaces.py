@@ -24,8 +24,8 @@ RECORDINGS, STEPS, WIDTH, SECONDS = 12, 2000, 256, 20
 
 def write_data(folder, recordings):
     from benchmarks.window import NAMES, random_labels
-    from casr_studio.formats.dataset import DatasetItem, write_dataset
-    from casr_studio.formats.features import open_features, write_features
+    from casr_studio.formats.datasets.mstcn import DatasetItem, write_dataset
+    from casr_studio.formats.streams.features import open_features, write_features
 
     chance, items = np.random.default_rng(0), []
     centres = chance.normal(0, 0.15, (len(NAMES), WIDTH))
@@ -40,12 +40,12 @@ def write_data(folder, recordings):
 
 def through_python(data, video, out):
     from casr_studio import Project, export
+    from casr_studio.features.extraction import Extractor, extract
     from casr_studio.learning.recipes import make_recipe
     from casr_studio.learning.training import train
-    from casr_studio.media.extraction import Extractor, extract
     from casr_studio.workflows.datasets import load_dataset
-    from casr_studio.workflows.predicting_files import predict_files
-    from casr_studio.workflows.scoring import project_counts
+    from casr_studio.workflows.predict_files import predict_files
+    from casr_studio.workflows.project_scores import project_counts
 
     with Project.create(out / "p.casr") as project:
         yield "Import", lambda: project.add(data)
@@ -81,7 +81,7 @@ def through_the_window(data, video, out):
     from PySide6.QtCore import QEventLoop, QTimer
     from PySide6.QtWidgets import QApplication
 
-    from casr_studio.gui.window import Window
+    from casr_studio.gui.app.window import Window
 
     window = Window()
     window.show()

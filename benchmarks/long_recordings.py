@@ -16,7 +16,7 @@ import numpy as np
 import psutil
 
 from casr_studio.core.segmentation import Segmentation
-from casr_studio.formats.features import open_features
+from casr_studio.formats.streams.features import open_features
 
 LABELS = tuple(f"action {number}" for number in range(20))
 
@@ -41,7 +41,7 @@ def job(action, recipe, path, steps, out, seconds):
 
     from casr_studio.analysis.decoding import decode
     from casr_studio.learning.examples import Example, TrainingSet
-    from casr_studio.learning.prediction import Model
+    from casr_studio.learning.model import Model
     from casr_studio.learning.recipes import make_recipe
     from casr_studio.learning.training import train
 

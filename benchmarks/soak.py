@@ -31,7 +31,7 @@ def main(minutes):
     from PySide6.QtTest import QTest
     from PySide6.QtWidgets import QApplication
 
-    from casr_studio.gui.window import Window
+    from casr_studio.gui.app.window import Window
 
     application = QApplication([])
     window = Window()

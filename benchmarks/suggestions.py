@@ -20,9 +20,9 @@ from casr_studio.analysis.decoding import decode, learn_priors
 from casr_studio.analysis.doubt import doubt
 from casr_studio.core.prediction import Prediction
 from casr_studio.core.segmentation import Segmentation
-from casr_studio.learning.prediction import Model
+from casr_studio.learning.model import Model
 from casr_studio.workflows.datasets import dataset_splits, load_dataset
-from casr_studio.workflows.simulating import simulate
+from casr_studio.workflows.simulate import simulate
 
 CASES = [
     (20_000, 50, 20),

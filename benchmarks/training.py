@@ -18,7 +18,7 @@ from benchmarks.steps import clock
 from casr_studio.analysis.decoding import decode
 from casr_studio.analysis.scores import Counts, count
 from casr_studio.learning.examples import TrainingSet
-from casr_studio.learning.prediction import Model
+from casr_studio.learning.model import Model
 from casr_studio.learning.recipes import make_recipe
 from casr_studio.learning.training import train
 from casr_studio.nets.catalogue import paper_settings

@@ -24,7 +24,7 @@ from casr_studio.core.threads import usable_cores
 from casr_studio.core.timebase import Timebase
 from casr_studio.gui.player.player import Player
 from casr_studio.gui.player.view import VideoView
-from casr_studio.media.encoding import encoding
+from casr_studio.media.video.encoding import encoding
 
 SECONDS, FPS = 30, 30
 FRAMES = SECONDS * FPS

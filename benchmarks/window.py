@@ -24,7 +24,7 @@ from casr_studio.core import edits
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.timebase import Timebase
 from casr_studio.core.tracks import Role, Track
-from casr_studio.gui.window import Window
+from casr_studio.gui.app.window import Window
 from casr_studio.project.history import Origin
 from casr_studio.project.media import Media
 
@@ -122,7 +122,7 @@ def main(scratch):
     os.environ["CASR_DATA_DIR"] = str(scratch / "data")
     row("Measure", "Result |\n|---|---")
     makings = (
-        "from casr_studio.gui.window import Window; window = Window()",
+        "from casr_studio.gui.app.window import Window; window = Window()",
         "window = QMainWindow()",
     )
     ours, bare = np.median([list(map(launch_seconds, makings)) for _ in range(7)], axis=0)

@@ -4,19 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from casr_studio.api import Project
     from casr_studio.core.errors import CasrError
-    from casr_studio.media.video import open_video
-    from casr_studio.project.project import Project
-    from casr_studio.workflows.exporting import export
+    from casr_studio.media.video.reader import open_video
+    from casr_studio.workflows.export import export
 
 __all__ = ["CasrError", "Project", "export", "open_video"]
 
 # Loaded on first use, so that the commands start quickly.
 _HOMES = {
     "CasrError": "core.errors",
-    "Project": "project.project",
-    "export": "workflows.exporting",
-    "open_video": "media.video",
+    "Project": "api",
+    "export": "workflows.export",
+    "open_video": "media.video.reader",
 }
 
 

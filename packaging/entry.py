@@ -10,6 +10,6 @@ os.environ.pop("MPLCONFIGDIR", None)
 if Path(sys.executable).stem.lower() == "casr":
     from casr_studio.cli.main import main
 else:
-    from casr_studio.gui.launch import main
+    from casr_studio.gui.app.launch import main
 
 main()

@@ -11,8 +11,8 @@ def main() -> None:
     from PySide6.QtCore import QEventLoop, QTimer
     from PySide6.QtWidgets import QApplication, QDialog, QWidget
 
+    from casr_studio.gui.app.window import Window
     from casr_studio.gui.dialogs.comparing import CompareDialog
-    from casr_studio.gui.window import Window
 
     application = QApplication([])
     window = Window()

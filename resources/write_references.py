@@ -5,7 +5,7 @@ from pathlib import Path
 from typer.testing import CliRunner
 
 from casr_studio.cli.main import app
-from casr_studio.gui.actions import MENUS
+from casr_studio.gui.actions.table import MENUS
 
 DOCS = Path(__file__).parents[1] / "docs"
 

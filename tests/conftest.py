@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
-from casr_studio.project.project import Project
+from casr_studio import Project
 from tests.timelines import timeline
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")

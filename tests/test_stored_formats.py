@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from casr_studio import Project
-from casr_studio.learning.prediction import Model
-from casr_studio.workflows.reviewing import suggested
+from casr_studio.learning.model import Model
+from casr_studio.workflows.review import suggested
 
 
 @pytest.fixture

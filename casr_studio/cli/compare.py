@@ -70,7 +70,7 @@ def compare(
     Example: casr compare gtea --backbone mstcn2 asrf --out tables
     """
     from casr_studio.learning.recipes import BACKBONES
-    from casr_studio.workflows import comparing
+    from casr_studio.workflows.compare import comparison as comparing
 
     # An option takes one value, so the further names of '--backbone a b' arrive as datasets.
     further = [p for p in datasets if backbone and str(p) in BACKBONES and not p.exists()]

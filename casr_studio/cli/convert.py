@@ -65,7 +65,7 @@ def convert(
 
     Example: casr convert salad.eaf salad.txt --video salad.mp4 --track actions
     """
-    from casr_studio.workflows import converting
+    from casr_studio.workflows import convert as converting
 
     options = reading.read_options(context)
     how = converting.Conversion(

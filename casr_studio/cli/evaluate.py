@@ -56,7 +56,7 @@ def evaluate(
     from casr_studio.analysis.scores import SCORE_TITLES, Counts
     from casr_studio.analysis.typesetting import as_text
     from casr_studio.formats.mapping import read_mapping
-    from casr_studio.workflows import evaluating
+    from casr_studio.workflows import evaluate as evaluating
 
     options = reading.read_options(context)
     if mapping:

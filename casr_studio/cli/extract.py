@@ -49,8 +49,8 @@ def extract(
 
     Example: casr extract videos/*.mp4 --out features
     """
-    from casr_studio.media.extraction import DEFAULT_MODEL, Extractor
-    from casr_studio.workflows.extracting import extract_all, require_pretrained_extra
+    from casr_studio.features.extraction import DEFAULT_MODEL, Extractor
+    from casr_studio.workflows.extract import extract_all, require_pretrained_extra
 
     features = features or (Features.PRETRAINED if model else Features.MOTION)
     if features == Features.MOTION and model:

@@ -48,8 +48,8 @@ def plot(
 
     Example: casr plot gtea --run plain --run casr --format pdf --out figures
     """
-    from casr_studio.analysis.figures.catalogue import FIGURES, FORMATS
-    from casr_studio.analysis.figures.data import MissingError, Subject
+    from casr_studio.figures.catalogue import FIGURES, FORMATS
+    from casr_studio.figures.data import MissingError, Subject
     from casr_studio.formats.names import file_names
     from casr_studio.project.project import Project
     from casr_studio.project.store import is_project

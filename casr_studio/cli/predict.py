@@ -33,7 +33,7 @@ def predict(
 
     Example: casr predict runs/gtea features/S1_Tea_C1.npy --out predictions
     """
-    from casr_studio.workflows.predicting_files import predict_files
+    from casr_studio.workflows.predict_files import predict_files
 
     with progress_bar() as monitor:
         files = predict_files(

@@ -27,10 +27,10 @@ def add(
 
     Example: casr add salads.casr videos/ observations.boris
     """
-    from casr_studio.project.importing import add_files
-    from casr_studio.project.merging import merge_project
     from casr_studio.project.project import Project
     from casr_studio.project.store import is_project
+    from casr_studio.workflows.importing.apply import add_files
+    from casr_studio.workflows.importing.merging import merge_project
 
     answers = dict(text.partition("=")[::2] for text in answer or ())
     opened = Project.open(folder) if is_project(folder) else Project.create(folder)
@@ -76,7 +76,7 @@ def export(
     Example: casr export salads.casr --format table --out labels
     """
     from casr_studio.project.project import Project
-    from casr_studio.workflows import exporting
+    from casr_studio.workflows import export as exporting
 
     with Project.open(folder) as project, progress_bar() as monitor:
         try:

@@ -28,8 +28,8 @@ def simulate(
     if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"{plot} cannot hold the plot. End its name in .png, .svg or .pdf.")
 
-    from casr_studio.learning.prediction import Model
-    from casr_studio.workflows import simulating
+    from casr_studio.learning.model import Model
+    from casr_studio.workflows import simulate as simulating
     from casr_studio.workflows.datasets import load_dataset
 
     model = Model.load(run, device)

@@ -32,3 +32,8 @@ def label_colour(index: int) -> str:
         return _PALETTE[index]
     channels = colorsys.hls_to_rgb(index * 0.618034 % 1, (0.4, 0.72, 0.56)[index % 3], 0.55)
     return "#" + "".join(f"{round(255 * channel):02x}" for channel in channels)
+
+
+def rgb(colour: str) -> tuple[int, ...]:
+    """Read '#rrggbb'."""
+    return tuple(bytes.fromhex(colour.removeprefix("#")))

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from casr_studio.core.errors import InputError
-from casr_studio.formats.columns import LABEL
 from casr_studio.formats.names import bare_name
-from casr_studio.formats.source import Source
-from casr_studio.formats.text import quoted, read_text, split_lines, unquoted, write_text
+from casr_studio.formats.parsing.columns import LABEL
+from casr_studio.formats.parsing.source import Source
+from casr_studio.formats.parsing.text import quoted, read_text, split_lines, unquoted, write_text
 
 UNLABELLED_WORD = "<unlabelled>"
 """Stands for a frame without a label, wherever a format needs a word for every frame."""

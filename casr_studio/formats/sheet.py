@@ -19,7 +19,7 @@ from casr_studio.core.timebase import Timebase
 from casr_studio.core.tracks import Point, Role, Track
 from casr_studio.core.words import counted
 from casr_studio.formats.options import ReadOptions
-from casr_studio.formats.text import composed
+from casr_studio.formats.parsing.text import composed
 
 MOST_FRAMES = 20_000_000
 MOST_TRACKS = 1000

@@ -1,4 +1,4 @@
-from casr_studio.gui.launch import main
+from casr_studio.gui.app.launch import main
 
 if __name__ == "__main__":
     main()

@@ -15,7 +15,7 @@ from casr_studio.learning.distortion import blended, noisy
 from casr_studio.learning.examples import Example
 from casr_studio.learning.network import Network
 from casr_studio.learning.plans import Plan, piece_spans
-from casr_studio.learning.reels import Reel
+from casr_studio.learning.pooling import PooledFeatures
 
 WINDOW_JITTER = 0.35
 PACE_SPREAD, PACE_STEPS = 0.3, 16
@@ -37,7 +37,11 @@ class Batches:
     """Draws training batches. All that is random comes from the generator passed, and torch's."""
 
     def __init__(
-        self, examples: Sequence[Example], reels: Sequence[Reel], labels: Sequence[str], plan: Plan
+        self,
+        examples: Sequence[Example],
+        reels: Sequence[PooledFeatures],
+        labels: Sequence[str],
+        plan: Plan,
     ) -> None:
         self.reels, self.plan = reels, plan
         self.classes = [example.labels.to_classes(labels) for example in examples]

@@ -8,7 +8,7 @@ import numpy as np
 
 from casr_studio.core.errors import InputError, did_you_mean
 from casr_studio.core.segmentation import Segmentation
-from casr_studio.formats.features import FeatureSource
+from casr_studio.formats.streams.features import FeatureSource
 
 _ROWS_IN_FINGERPRINT = 32
 

@@ -20,8 +20,8 @@ from casr_studio.learning.examples import (
 from casr_studio.learning.loop import Loop
 from casr_studio.learning.network import Network, cpu_settings, finish_run, load_network
 from casr_studio.learning.plans import Plan, make_plan
+from casr_studio.learning.pooling import PooledFeatures, keep_what_fits
 from casr_studio.learning.recipes import Recipe
-from casr_studio.learning.reels import Reel, keep_what_fits
 from casr_studio.learning.runs import Run, claim_folder, read_run, write_run
 from casr_studio.nets.catalogue import find_entry
 
@@ -106,7 +106,7 @@ def _fit(
     monitor: Monitor,
 ) -> Run:
     monitor.report(Progress("Reading features", 0, run.plan.epochs))
-    reels = [Reel(example.features, run.plan.layout, device) for example in examples]
+    reels = [PooledFeatures(example.features, run.plan.layout, device) for example in examples]
     keep_what_fits(reels)
     batches = Batches(examples, reels, run.labels, run.plan)
     network = Network(run)

@@ -8,7 +8,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager, get_font
 
-from casr_studio.media.video import Pixels
+from casr_studio.media.video.reader import Pixels
 
 _USUAL_FAMILY = "DejaVu Sans"
 _MOST_CHARACTERS = 120

@@ -10,14 +10,13 @@ import av
 import numpy as np
 
 from casr_studio.core.errors import InputError
-from casr_studio.core.labels import BACKGROUND_COLOUR
+from casr_studio.core.labels import BACKGROUND_COLOUR, rgb
 from casr_studio.core.progress import SILENT, Monitor, Part, Progress
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.timebase import Timebase
-from casr_studio.media.encoding import SOUND_RATE, encoding
 from casr_studio.media.sound import read_sound
-from casr_studio.media.sprites import rgb
-from casr_studio.media.video import Pixels, Video, open_video
+from casr_studio.media.video.encoding import SOUND_RATE, encoding
+from casr_studio.media.video.reader import Pixels, Video, open_video
 
 _OPTIONS = {"preset": "veryfast", "crf": "20"}
 _UNTIMED_FPS = 15

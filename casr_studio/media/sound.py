@@ -8,7 +8,7 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from casr_studio.media.containers import open_container
+from casr_studio.media.video.containers import open_container
 
 Samples = NDArray[np.int16]
 

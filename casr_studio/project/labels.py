@@ -7,7 +7,7 @@ from typing import Any
 
 from casr_studio.core.errors import InputError, did_you_mean
 from casr_studio.core.labels import BACKGROUND_COLOUR, BACKGROUND_NAMES, Label, label_colour
-from casr_studio.formats.text import composed
+from casr_studio.formats.parsing.text import composed
 from casr_studio.project.store import Store
 
 _AUTOMATIC_KEYS = "123456789"

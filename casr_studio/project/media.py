@@ -11,7 +11,7 @@ import numpy as np
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.timebase import Grid, Timebase
 from casr_studio.core.tracks import Point, Track
-from casr_studio.formats.features import FeatureSource
+from casr_studio.formats.streams.features import FeatureSource
 from casr_studio.project.places import path_at, place_of
 from casr_studio.project.store import Store
 

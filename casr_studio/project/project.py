@@ -155,16 +155,6 @@ class Project:
         )
         return sorted((Summary(*row) for row in rows), key=lambda own: natural_order(own.name))
 
-    def add(self, path: str | PathLike[str], **options: object) -> Recording:
-        """Add a video, feature, label or probability file to the recording of its name.
-
-        `options` answer an `AmbiguousError`, such as `align="stretch"` or `fps=30`. A file or
-        folder that covers several recordings returns the first.
-        """
-        from casr_studio.project.importing import add_file
-
-        return self[add_file(self, Path(path), {k: str(v) for k, v in options.items()})]
-
     def new_recording(self, name: str, media: Media) -> Recording:
         with self.store.transaction():
             sql = "INSERT INTO recordings (name, frames) VALUES (?, ?)"

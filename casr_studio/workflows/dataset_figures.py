@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from casr_studio.analysis.decoding import decode
-from casr_studio.analysis.figures.data import FigureData, Labelled
 from casr_studio.analysis.similarity import Loader, spread_edges
 from casr_studio.analysis.statistics import transition_counts
 from casr_studio.core.errors import InputError, did_you_mean
@@ -19,6 +18,7 @@ from casr_studio.core.labels import BACKGROUND_COLOUR, label_colour
 from casr_studio.core.progress import SILENT, Monitor, Progress
 from casr_studio.core.segmentation import Ints
 from casr_studio.core.timebase import Timebase
+from casr_studio.figures.data import FigureData, Labelled
 from casr_studio.workflows.datasets import load_dataset
 from casr_studio.workflows.feature_loaders import INPUT
 
@@ -46,7 +46,7 @@ def dataset_figure_data(
         )
     models = {}
     if runs:
-        from casr_studio.learning.prediction import Model
+        from casr_studio.learning.model import Model
 
         loaded = {folder.resolve(): Model.load(folder) for folder in runs}
         titles = ["CASR" if model.run.recipe.casr else "Backbone" for model in loaded.values()]

@@ -8,16 +8,16 @@ from casr_studio.core.errors import AmbiguousError, InputError
 from casr_studio.core.labels import BACKGROUND_NAMES
 from casr_studio.core.progress import SILENT, Monitor, Part, Progress
 from casr_studio.core.segmentation import Segmentation
-from casr_studio.formats.dataset import Entry, read_dataset
-from casr_studio.formats.features import FeatureSource, common_width, open_features
+from casr_studio.formats.datasets.mstcn import Entry, read_dataset
 from casr_studio.formats.labels import read_labels
 from casr_studio.formats.options import ReadOptions
+from casr_studio.formats.streams.features import FeatureSource, common_width, open_features
 from casr_studio.learning.examples import Example, TrainingSet
 from casr_studio.project.media import Media
 from casr_studio.project.project import Project
 from casr_studio.project.store import is_project
-from casr_studio.workflows.featuring import fill_features, media_of
-from casr_studio.workflows.scoring import truth_of
+from casr_studio.workflows.project_features import fill_features, media_of
+from casr_studio.workflows.project_scores import truth_of
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from casr_studio.analysis.similarity import spread_edges
 from casr_studio.core.errors import InputError
 from casr_studio.core.segmentation import Ints
-from casr_studio.formats.features import FeatureSource
+from casr_studio.formats.streams.features import FeatureSource
 from casr_studio.project.media import Media
 from casr_studio.project.predictions import Arrays
 from casr_studio.project.project import Project

@@ -8,14 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from casr_studio.analysis.figures.catalogue import FORMATS, FigureKind
-from casr_studio.analysis.figures.data import FigureData, Labelled, Subject
 from casr_studio.analysis.statistics import transition_counts
 from casr_studio.core.errors import InputError
 from casr_studio.core.files import replacing
 from casr_studio.core.progress import Monitor, Progress
 from casr_studio.core.tracks import Role
-from casr_studio.formats.table import write_table
+from casr_studio.figures.catalogue import FORMATS, FigureKind
+from casr_studio.figures.data import FigureData, Labelled, Subject
+from casr_studio.formats.parsing.table import write_table
 from casr_studio.project.predictions import Adjacency, Arrays
 from casr_studio.project.project import Project
 from casr_studio.project.recording import CORRECTIONS, Recording

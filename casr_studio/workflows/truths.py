@@ -8,7 +8,7 @@ from pathlib import Path
 
 from casr_studio.core.errors import InputError, did_you_mean
 from casr_studio.core.progress import Monitor, Progress
-from casr_studio.formats.kinds import Kind, kind_of, recording_name, subfolder
+from casr_studio.formats.detect import Kind, kind_of, recording_name, subfolder
 from casr_studio.formats.labels import read_labels
 from casr_studio.formats.names import bare_name
 from casr_studio.formats.options import ReadOptions

@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 from casr_studio.core.errors import InputError
 from casr_studio.core.timebase import Timebase
 from casr_studio.core.tracks import Point, Track
-from casr_studio.formats.features import open_features
-from casr_studio.formats.kinds import Kind, kind_of
+from casr_studio.formats.detect import Kind, kind_of
 from casr_studio.formats.labels import WRITERS, read_labels, write_labels
 from casr_studio.formats.options import ReadOptions
+from casr_studio.formats.streams.features import open_features
 from tests.timelines import timeline
 
 PIECES = [b"", b"\0", b'"', b"\n", b",", b"-", b"9" * 30, b"1e999", b"null", b"[]", b"\xff", b"<"]

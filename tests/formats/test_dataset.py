@@ -4,18 +4,18 @@ import numpy as np
 import pytest
 
 from casr_studio.core.errors import InputError
-from casr_studio.formats.dataset import (
+from casr_studio.formats.datasets.mstcn import (
     DatasetItem,
     Split,
     read_dataset,
     write_dataset,
 )
-from casr_studio.formats.features import open_features
-from casr_studio.formats.kinds import Kind, kind_of, recording_name
+from casr_studio.formats.detect import Kind, kind_of, recording_name
 from casr_studio.formats.labels import read_labels
 from casr_studio.formats.mapping import read_bundle, read_mapping
 from casr_studio.formats.names import file_names, match_name, similar_labels
 from casr_studio.formats.options import ReadOptions
+from casr_studio.formats.streams.features import open_features
 from tests.timelines import timeline
 
 

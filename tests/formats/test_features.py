@@ -8,8 +8,13 @@ import pytest
 import scipy.io
 
 from casr_studio.core.errors import AmbiguousError, InputError
-from casr_studio.formats.features import common_width, open_features, sidecar_of, write_features
-from casr_studio.formats.kinds import Kind, kind_of
+from casr_studio.formats.detect import Kind, kind_of
+from casr_studio.formats.streams.features import (
+    common_width,
+    open_features,
+    sidecar_of,
+    write_features,
+)
 
 ARRAY = np.random.default_rng(0).normal(size=(100, 24)).astype(np.float32)
 

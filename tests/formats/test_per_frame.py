@@ -4,7 +4,7 @@ import pytest
 from casr_studio.core.errors import AmbiguousError, InputError
 from casr_studio.formats.labels import read_labels
 from casr_studio.formats.options import ReadOptions
-from casr_studio.formats.probabilities import read_probabilities
+from casr_studio.formats.streams.probabilities import read_probabilities
 from tests.timelines import drawn
 
 

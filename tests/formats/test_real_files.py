@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from casr_studio.core.timebase import Timebase
-from casr_studio.formats.kinds import Kind, kind_of
+from casr_studio.formats.detect import Kind, kind_of
 from casr_studio.formats.labels import read_labels
 from casr_studio.formats.options import ReadOptions
 

@@ -14,10 +14,10 @@ from casr_studio.core.errors import AmbiguousError, InputError
 from casr_studio.core.segmentation import Segment, Segmentation
 from casr_studio.core.timebase import Timebase
 from casr_studio.core.tracks import Point, Track
-from casr_studio.formats.kinds import Kind, kind_of
+from casr_studio.formats.detect import Kind, kind_of
 from casr_studio.formats.labels import WRITERS, read_labels, write_labels
+from casr_studio.formats.labels.per_frame import LINES_HEADER, RESULT_HEADER
 from casr_studio.formats.mapping import MOST_NAME_CHARACTERS
-from casr_studio.formats.per_frame import LINES_HEADER, RESULT_HEADER
 from tests.timelines import drawn, timeline
 
 FRAMES = 40

@@ -2,8 +2,8 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog
 
+from casr_studio import Project
 from casr_studio.gui.figures.dialog import FiguresDialog
-from casr_studio.project.project import Project
 from casr_studio.workflows.figures import project_figure_data
 from tests.workflows.tiny_datasets import write_dataset
 

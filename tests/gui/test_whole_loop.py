@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from PySide6.QtTest import QTest
 
-from casr_studio.formats.dataset import read_dataset
-from casr_studio.gui import helper
-from casr_studio.gui.worker import Job
+from casr_studio.formats.datasets.mstcn import read_dataset
+from casr_studio.gui.jobs import helper
+from casr_studio.gui.jobs.worker import Job
 from tests.gui.users import LEFT, PLAIN
 from tests.scenes import SCRIPT, script_labels, write_dataset, write_features
 from tests.videos import write_barcoded

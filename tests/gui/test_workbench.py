@@ -10,10 +10,10 @@ from PySide6.QtWidgets import QApplication, QLabel, QLineEdit
 
 from casr_studio import Project
 from casr_studio.core.timebase import Timebase
-from casr_studio.gui.actions import ENTRIES
-from casr_studio.gui.commands import handlers
-from casr_studio.gui.crashes import log_file
-from casr_studio.gui.navigation import parse_place
+from casr_studio.gui.actions.handlers import handlers
+from casr_studio.gui.actions.table import ENTRIES
+from casr_studio.gui.app.crashes import log_file
+from casr_studio.gui.controllers.navigation import parse_place
 from tests.gui.users import LEFT, PLAIN
 from tests.scenes import script_labels, write_features, write_lines
 from tests.videos import write_barcoded
@@ -446,7 +446,7 @@ def test_a_place_is_typed_as_a_frame_or_a_time(text, frame):
 
 def test_the_window_saves_a_screenshot_without_loading_torch(tmp_path):
     script = "import sys, atexit; atexit.register(lambda: print('torch' in sys.modules)); "
-    script += "from casr_studio.gui.launch import main; main()"
+    script += "from casr_studio.gui.app.launch import main; main()"
     files = [
         write_lines(tmp_path / d / "clip.txt", t) for d, t in (("a", "aabb"), ("results", "abbb"))
     ]

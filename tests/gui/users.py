@@ -5,7 +5,7 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication
 
-from casr_studio.gui.window import Window
+from casr_studio.gui.app.window import Window
 from tests.timelines import drawn
 
 LEFT = Qt.MouseButton.LeftButton

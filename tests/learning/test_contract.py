@@ -6,7 +6,7 @@ import pytest
 from casr_studio.analysis.decoding import decode
 from casr_studio.core.errors import Cancelled
 from casr_studio.learning.examples import TrainingSet
-from casr_studio.learning.prediction import Model
+from casr_studio.learning.model import Model
 from casr_studio.learning.recipes import BACKBONES, make_recipe, refining_recipe
 from casr_studio.learning.runs import read_run
 from casr_studio.learning.training import train

@@ -4,7 +4,7 @@ import torch
 
 from casr_studio.core.errors import Cancelled, InputError
 from casr_studio.learning.devices import choose_device, describe_device
-from casr_studio.learning.prediction import Model
+from casr_studio.learning.model import Model
 from casr_studio.learning.recipes import BACKBONES, make_recipe
 from casr_studio.learning.training import train
 from tests.learning.toys import Watcher, accuracy, toy_set

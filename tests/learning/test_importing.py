@@ -6,11 +6,11 @@ import pytest
 import torch
 
 from casr_studio.core.errors import InputError
-from casr_studio.formats.features import open_features, write_features
 from casr_studio.formats.mapping import read_mapping
+from casr_studio.formats.streams.features import open_features, write_features
 from casr_studio.learning.importing import import_checkpoint
+from casr_studio.learning.model import Model
 from casr_studio.learning.network import load_network
-from casr_studio.learning.prediction import Model
 from casr_studio.learning.recipes import BACKBONES, make_recipe, refining_recipe
 from casr_studio.learning.training import train
 from casr_studio.nets.backbone import Size

@@ -7,10 +7,10 @@ import torch
 from casr_studio.analysis.decoding import decode
 from casr_studio.core.errors import InputError
 from casr_studio.learning.examples import TrainingSet
+from casr_studio.learning.model import Model
 from casr_studio.learning.plans import Layout
-from casr_studio.learning.prediction import Model
+from casr_studio.learning.pooling import PooledFeatures, keep_what_fits
 from casr_studio.learning.recipes import make_recipe
-from casr_studio.learning.reels import Reel, keep_what_fits
 from casr_studio.learning.training import train
 from tests.learning.toys import LABELS, ORDERS, accuracy, stretched, toy
 
@@ -77,7 +77,7 @@ def test_the_learned_adjacency_follows_its_target(model, tmp_path):
 def test_pooling_is_the_same_kept_or_streamed(tmp_path, pooling, window, reduce):
     features = toy(tmp_path, "r", "a" * 50 + "b" * 52).features
     layout = Layout(pooling=pooling, window=window, test_windows=(window,))
-    reels = [Reel(features, layout, torch.device("cpu")) for _ in range(2)]
+    reels = [PooledFeatures(features, layout, torch.device("cpu")) for _ in range(2)]
     keep_what_fits(reels, budget=4 * reels[0].cells * features.width)
     edges = reels[0].edges(13, 102, window)
 

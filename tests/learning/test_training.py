@@ -8,12 +8,12 @@ import pytest
 import torch
 
 from casr_studio.core.errors import Cancelled, CasrError, InputError
-from casr_studio.formats.features import open_features, write_features
+from casr_studio.formats.streams.features import open_features, write_features
 from casr_studio.learning.examples import TrainingSet
 from casr_studio.learning.loop import learning_rate
+from casr_studio.learning.model import Model
 from casr_studio.learning.network import load_network
 from casr_studio.learning.plans import paper_plan
-from casr_studio.learning.prediction import Model
 from casr_studio.learning.recipes import make_recipe, refining_recipe
 from casr_studio.learning.runs import RECORD, RESUME, WEIGHTS, read_run
 from casr_studio.learning.training import train
@@ -62,7 +62,9 @@ def test_a_killed_process_resumes_from_its_last_save(data, tmp_path, request):
     script = """
 import os, sys
 from pathlib import Path
-from casr_studio.learning import loop, recipes, training
+from casr_studio.learning import loop
+from casr_studio.learning import recipes
+from casr_studio.learning import training
 from tests.learning.toys import toy_set
 
 class Crash:

@@ -4,7 +4,7 @@ import numpy as np
 
 from casr_studio.core.errors import Cancelled
 from casr_studio.core.segmentation import Segmentation
-from casr_studio.formats.features import open_features, write_features
+from casr_studio.formats.streams.features import open_features, write_features
 from casr_studio.learning.examples import Example, TrainingSet
 from casr_studio.learning.runs import WEIGHTS
 from tests.timelines import timeline

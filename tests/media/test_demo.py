@@ -1,8 +1,8 @@
 import numpy as np
 
-from casr_studio.media.demo import render_demo
-from casr_studio.media.extraction import Extractor, extract
-from casr_studio.media.video import open_video
+from casr_studio.demo.videos import render_demo
+from casr_studio.features.extraction import Extractor, extract
+from casr_studio.media.video.reader import open_video
 
 
 def test_the_demos_actions_can_be_told_from_its_pixels(tmp_path):

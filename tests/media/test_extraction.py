@@ -4,8 +4,8 @@ import pytest
 
 from casr_studio.core.errors import Cancelled, InputError
 from casr_studio.core.files import cache_folder
-from casr_studio.media import motion
-from casr_studio.media.extraction import Extractor, extract
+from casr_studio.features import motion
+from casr_studio.features.extraction import Extractor, extract
 from tests.videos import write_barcoded
 
 SIZE = (192, 144)

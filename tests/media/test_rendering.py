@@ -8,7 +8,7 @@ from casr_studio.core.segmentation import Segment, Segmentation
 from casr_studio.media.lettering import draw_chip
 from casr_studio.media.rendering import write_clips, write_labelled_video
 from casr_studio.media.sound import read_sound
-from casr_studio.media.video import open_video
+from casr_studio.media.video.reader import open_video
 from tests.timelines import timeline
 from tests.videos import read_barcode, write_barcoded
 

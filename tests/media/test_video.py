@@ -11,7 +11,7 @@ import pytest
 
 from casr_studio.core.errors import InputError
 from casr_studio.core.files import cache_folder
-from casr_studio.media.video import open_video
+from casr_studio.media.video.reader import open_video
 from tests.videos import draw_barcode, read_barcode, write_barcoded
 
 

@@ -6,8 +6,8 @@ import pytest
 from casr_studio import Project
 from casr_studio.core.errors import AmbiguousError, InputError
 from casr_studio.core.tracks import Role
-from casr_studio.project.importing import WAIT, add_files
-from casr_studio.project.merging import merge_project
+from casr_studio.workflows.importing.apply import WAIT, add_files
+from casr_studio.workflows.importing.merging import merge_project
 from tests.scenes import script_labels, write_dataset, write_features, write_lines
 from tests.timelines import drawn
 from tests.videos import write_barcoded

@@ -10,8 +10,8 @@ import pytest
 
 from casr_studio import Project
 from casr_studio.core.errors import InputError, StoreError
-from casr_studio.project.attaching import missing_files, relink
 from casr_studio.project.store import DamagedError
+from casr_studio.workflows.importing.attaching import missing_files, relink
 from tests.scenes import write_lines
 from tests.videos import write_barcoded
 

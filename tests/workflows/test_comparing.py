@@ -6,8 +6,8 @@ import pytest
 
 from casr_studio.analysis.scores import Counts
 from casr_studio.core.errors import Cancelled, InputError
-from casr_studio.workflows.comparing import Comparison, compare
-from casr_studio.workflows.evaluating import evaluate
+from casr_studio.workflows.compare.comparison import Comparison, compare
+from casr_studio.workflows.evaluate import evaluate
 from tests.workflows.clusters import Calling, cluster
 from tests.workflows.tiny_datasets import write_dataset
 

@@ -7,7 +7,7 @@ import pytest
 from casr_studio.analysis.scores import Counts
 from casr_studio.core.errors import AmbiguousError, InputError
 from casr_studio.formats.options import ReadOptions
-from casr_studio.workflows.evaluating import Reading, evaluate
+from casr_studio.workflows.evaluate import Reading, evaluate
 
 
 @pytest.fixture

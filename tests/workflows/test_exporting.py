@@ -4,8 +4,8 @@ import pytest
 import casr_studio
 from casr_studio.core.errors import InputError
 from casr_studio.workflows.datasets import load_dataset
-from casr_studio.workflows.exporting import ALL_TRACKS, FORMATS, OverwriteError, export
-from casr_studio.workflows.featuring import fill_features
+from casr_studio.workflows.export import ALL_TRACKS, FORMATS, OverwriteError, export
+from casr_studio.workflows.project_features import fill_features
 from tests.scenes import script_labels, write_dataset, write_features, write_lines
 from tests.videos import write_barcoded
 

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from casr_studio.core.errors import InputError
-from casr_studio.formats.features import open_features
-from casr_studio.media.extraction import Extractor
-from casr_studio.workflows.extracting import extract_all, extract_features
+from casr_studio.features.extraction import Extractor
+from casr_studio.formats.streams.features import open_features
+from casr_studio.workflows.extract import extract_all, extract_features
 from tests.videos import draw_barcode, write_barcoded
 from tests.workflows.clusters import cluster
 

@@ -4,16 +4,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from casr_studio.analysis.figures.catalogue import FIGURES
-from casr_studio.analysis.figures.data import FigureData, Labelled, MissingError, Subject
+from casr_studio import Project
 from casr_studio.core.errors import InputError
 from casr_studio.core.prediction import Prediction
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.timebase import Timebase
+from casr_studio.figures.catalogue import FIGURES
+from casr_studio.figures.data import FigureData, Labelled, MissingError, Subject
 from casr_studio.learning.recipes import make_recipe
 from casr_studio.project.history import Origin
 from casr_studio.project.predictions import ProjectRun
-from casr_studio.project.project import Project
 from casr_studio.workflows.dataset_figures import dataset_figure_data
 from casr_studio.workflows.datasets import load_dataset
 from casr_studio.workflows.feature_loaders import feature_loaders

@@ -1,10 +1,10 @@
 import pytest
 
 from casr_studio.core.errors import InputError
-from casr_studio.learning.prediction import Model
+from casr_studio.learning.model import Model
 from casr_studio.learning.recipes import make_recipe
 from casr_studio.learning.training import train
-from casr_studio.workflows.simulating import correct, mean_curve, simulate
+from casr_studio.workflows.simulate import correct, mean_curve, simulate
 from tests.learning.toys import stretched, toy, toy_set
 from tests.timelines import timeline
 

@@ -11,13 +11,13 @@ from casr_studio.core import edits
 from casr_studio.core.errors import InputError
 from casr_studio.core.tracks import Role
 from casr_studio.learning.runs import read_run
-from casr_studio.workflows import teaching
+from casr_studio.workflows import train as teaching
 from casr_studio.workflows.datasets import load_dataset, project_dataset
-from casr_studio.workflows.featuring import propose_segments
-from casr_studio.workflows.predicting import predict_project
-from casr_studio.workflows.predicting_files import predict_files
-from casr_studio.workflows.reviewing import doubtful_places, review_queue, reviewer_for, suggested
-from casr_studio.workflows.scoring import project_counts
+from casr_studio.workflows.predict import predict_project
+from casr_studio.workflows.predict_files import predict_files
+from casr_studio.workflows.project_features import propose_segments
+from casr_studio.workflows.project_scores import project_counts
+from casr_studio.workflows.review import doubtful_places, review_queue, reviewer_for, suggested
 from tests.scenes import script_labels, write_dataset, write_features, write_lines
 from tests.videos import write_barcoded
 

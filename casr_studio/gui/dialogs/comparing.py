@@ -11,8 +11,8 @@ from casr_studio.gui.dialogs.models import RecipeFields
 from casr_studio.gui.widgets import plain_list, text_label
 from casr_studio.learning.recipes import make_recipe
 from casr_studio.nets.catalogue import CATALOGUE
-from casr_studio.workflows.comparing import Comparison
-from casr_studio.workflows.comparison_tables import Report
+from casr_studio.workflows.compare.comparison import Comparison
+from casr_studio.workflows.compare.tables import Report
 
 _TEXT = (
     "Each backbone is trained with and without CASR on every split. The dataset may be a project, "

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from PySide6.QtWidgets import QCheckBox, QComboBox, QWidget
 
 from casr_studio.gui.dialogs.asking import FolderField, Form
-from casr_studio.gui.session import Session
+from casr_studio.gui.state.session import Session
 from casr_studio.gui.widgets import text_label
 from casr_studio.project.recording import CORRECTIONS
-from casr_studio.workflows.exporting import ALL_TRACKS, DATASET, FORMATS
+from casr_studio.workflows.export import ALL_TRACKS, DATASET, FORMATS
 
 
 class ExportChoice(NamedTuple):

@@ -9,13 +9,13 @@ from typing import Any
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLineEdit, QWidget
 
 from casr_studio.core.errors import InputError
+from casr_studio.features.extraction import DEFAULT_MODEL, Extractor
 from casr_studio.gui.dialogs.asking import Form
 from casr_studio.learning.recipes import Recipe, make_recipe
 from casr_studio.learning.runs import RECORD, read_run
-from casr_studio.media.extraction import DEFAULT_MODEL, Extractor
 from casr_studio.nets.catalogue import CATALOGUE, PRESETS
 from casr_studio.project.project import Project
-from casr_studio.workflows.scoring import describe_run
+from casr_studio.workflows.project_scores import describe_run
 
 _CHOICES: dict[str, dict[str | None, str]] = {
     "name": {"default": "Default: follows the data", "paper": "The authors' own"},

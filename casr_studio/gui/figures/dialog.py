@@ -26,13 +26,13 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from casr_studio.analysis.figures.catalogue import FIGURES, FigureKind
-from casr_studio.analysis.figures.data import FigureData, Subject
-from casr_studio.analysis.figures.tables import Rows
 from casr_studio.core.progress import Monitor, Progress
+from casr_studio.figures.catalogue import FIGURES, FigureKind
+from casr_studio.figures.data import FigureData, Subject
+from casr_studio.figures.tables import Rows
 from casr_studio.formats.names import file_names
 from casr_studio.gui.figures.views import Preview, RowsModel
-from casr_studio.gui.latest import Latest
+from casr_studio.gui.jobs.newest_only import NewestOnly
 from casr_studio.workflows.figures import export_figure
 
 _PREVIEW_DPI = 130
@@ -55,7 +55,7 @@ class FiguresDialog(QDialog):
         self.resize(1040, 640)
         self._data, self._subject = data, Subject(data)
         self._folder = Path.home()
-        self._drawing, self._exporting = Latest(self), Latest(self)
+        self._drawing, self._exporting = NewestOnly(self), NewestOnly(self)
         self._build_choices()
         self._build_views()
 

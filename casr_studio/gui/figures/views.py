@@ -11,7 +11,7 @@ from PySide6.QtCore import (
 from PySide6.QtGui import QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from casr_studio.analysis.figures.tables import Rows
+from casr_studio.figures.tables import Rows
 
 _Index = QModelIndex | QPersistentModelIndex
 _ROOT = QModelIndex()

@@ -24,7 +24,7 @@ from casr_studio.core.progress import Progress
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.gui.heatmaps.pictures import Features, Kind, Picture, Request, draw
 from casr_studio.gui.heatmaps.plot import FIRST_COLOUR, SECOND_COLOUR, HeatmapPlot
-from casr_studio.gui.latest import Latest
+from casr_studio.gui.jobs.newest_only import NewestOnly
 
 _MISSING = {
     Kind.ADJACENCY: "Label a span, drop a label file or train a model to see which frames "
@@ -85,7 +85,7 @@ class HeatmapPanel(QWidget):
         layout.addLayout(self._pages, 1)
         layout.addWidget(self.caption)
 
-        self._drawing = Latest(self)
+        self._drawing = NewestOnly(self)
         self._drawing.finished.connect(self._show_picture)
         self._drawing.failed.connect(self._show_message)
         self._drawing.progressed.connect(self._show_progress)

@@ -9,7 +9,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from casr_studio.gui.player.player import Player
-from casr_studio.gui.session import Session
+from casr_studio.gui.state.session import Session
 from casr_studio.workflows.feature_loaders import feature_loaders
 
 if TYPE_CHECKING:

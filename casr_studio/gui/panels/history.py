@@ -6,8 +6,8 @@ from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelInde
 from PySide6.QtGui import QColor, QShowEvent
 from PySide6.QtWidgets import QListView, QVBoxLayout, QWidget
 
-from casr_studio.gui.navigation import Navigator
-from casr_studio.gui.session import Session
+from casr_studio.gui.controllers.navigation import Navigator
+from casr_studio.gui.state.session import Session
 from casr_studio.gui.theme import theme
 from casr_studio.project.history import Step
 

@@ -17,11 +17,11 @@ from PySide6.QtWidgets import (
 
 from casr_studio.core.errors import InputError
 from casr_studio.core.labels import Label
-from casr_studio.gui.actions import Actions
+from casr_studio.gui.actions.table import Actions
+from casr_studio.gui.controllers.editing import Editor
 from casr_studio.gui.dialogs.asking import ask_key, ask_text
 from casr_studio.gui.dialogs.finder import find_label
-from casr_studio.gui.editing import Editor
-from casr_studio.gui.session import Session
+from casr_studio.gui.state.session import Session
 from casr_studio.gui.theme import theme
 from casr_studio.gui.widgets import plain_list, popup, swatch, text_label, tooltip
 from casr_studio.project.labels import LabelSet

@@ -25,7 +25,7 @@ from PySide6.QtWidgets import (
 )
 
 from casr_studio.gui.dialogs.asking import confirm
-from casr_studio.gui.session import Session
+from casr_studio.gui.state.session import Session
 from casr_studio.gui.theme import theme
 from casr_studio.gui.widgets import SearchField, popup, text_label, tooltip
 from casr_studio.project.project import Summary

@@ -5,10 +5,10 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QHBoxLayout, QTreeWidgetItem, QVBoxLayout, QWidget
 
 from casr_studio.core.labels import BACKGROUND_COLOUR
-from casr_studio.gui.navigation import Navigator
-from casr_studio.gui.session import Session
+from casr_studio.gui.controllers.navigation import Navigator
+from casr_studio.gui.state.session import Session
 from casr_studio.gui.widgets import plain_list, swatch, text_label
-from casr_studio.workflows.reviewing import review_queue
+from casr_studio.workflows.review import review_queue
 
 _LONGEST_LIST = 50
 

@@ -10,12 +10,12 @@ from casr_studio.analysis.agreement import agreement
 from casr_studio.analysis.scores import SCORE_TITLES, Counts
 from casr_studio.core.progress import Monitor
 from casr_studio.core.tracks import Role
-from casr_studio.gui.latest import Latest
-from casr_studio.gui.session import Session
+from casr_studio.gui.jobs.newest_only import NewestOnly
+from casr_studio.gui.state.session import Session
 from casr_studio.gui.theme import theme
 from casr_studio.gui.widgets import plain_list, text_label, tooltip
 from casr_studio.project.project import Project
-from casr_studio.workflows.scoring import project_counts
+from casr_studio.workflows.project_scores import project_counts
 
 _HEADINGS = ("F1@10", "@25", "@50", "Edit", "Acc", "CED", "by label")
 _HELP = {
@@ -48,7 +48,7 @@ class ScoresPanel(QWidget):
         layout.addWidget(self.table, 1)
         layout.addLayout(bottom)
 
-        self._totals = Latest(self)
+        self._totals = NewestOnly(self)
         self._totals.finished.connect(self._show_totals)
         self._totals.failed.connect(self.note.setText)
         self.scope.currentIndexChanged.connect(self.refresh)

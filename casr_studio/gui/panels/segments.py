@@ -15,8 +15,8 @@ from PySide6.QtGui import QColor, QShowEvent
 from PySide6.QtWidgets import QHeaderView, QVBoxLayout, QWidget
 
 from casr_studio.core.labels import BACKGROUND_COLOUR
-from casr_studio.gui.navigation import Navigator, clock
-from casr_studio.gui.session import Session
+from casr_studio.gui.controllers.navigation import Navigator, clock
+from casr_studio.gui.state.session import Session
 from casr_studio.gui.widgets import SearchField, row_table, tooltip
 
 Index = QModelIndex | QPersistentModelIndex

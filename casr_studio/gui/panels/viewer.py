@@ -4,12 +4,12 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
 
 from casr_studio.core.labels import BACKGROUND_COLOUR
-from casr_studio.gui.actions import Actions
-from casr_studio.gui.editing import Editor
-from casr_studio.gui.navigation import SPEEDS, Navigator, clock
+from casr_studio.gui.actions.table import Actions
+from casr_studio.gui.controllers.editing import Editor
+from casr_studio.gui.controllers.navigation import SPEEDS, Navigator, clock
 from casr_studio.gui.player.player import Player
 from casr_studio.gui.player.view import VideoView
-from casr_studio.gui.session import Session
+from casr_studio.gui.state.session import Session
 from casr_studio.gui.theme import icon
 from casr_studio.gui.widgets import action_button, text_label
 

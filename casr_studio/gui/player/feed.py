@@ -12,8 +12,8 @@ from casr_studio.gui.player.lane import Lane, Picture, Plan
 from casr_studio.gui.player.readers import Reader, Readers
 
 if TYPE_CHECKING:
-    from casr_studio.media.proxy import Proxy
-    from casr_studio.media.video import Video
+    from casr_studio.media.video.proxy import Proxy
+    from casr_studio.media.video.reader import Video
 
 _PICTURES_AHEAD = 6
 _FRAMES_AHEAD = 12

@@ -15,8 +15,8 @@ from casr_studio.gui.player.readers import Reader, image_of
 if TYPE_CHECKING:
     from av import VideoFrame
 
-    from casr_studio.media.proxy import Proxy
-    from casr_studio.media.video import Video
+    from casr_studio.media.video.proxy import Proxy
+    from casr_studio.media.video.reader import Video
 
 _CACHE_BYTES = 384 * 2**20
 _FEWEST_FRAMES, _MOST_FRAMES = 16, 240
@@ -79,7 +79,7 @@ class Lane(Reader):
         return frame in frames or (isinstance(frame, int) and frame > max(frames, default=0))
 
     def work(self) -> None:
-        from casr_studio.media.proxy import Proxy, seeks_slowly
+        from casr_studio.media.video.proxy import Proxy, seeks_slowly
 
         threads = 1 if self._quick else min(max(usable_cores() - 1, 1), _MOST_THREADS)
         with self.open(threads) as video, ExitStack() as stack:

@@ -15,7 +15,7 @@ from casr_studio.core.progress import Progress
 if TYPE_CHECKING:
     from av import VideoFrame
 
-    from casr_studio.media.video import Video
+    from casr_studio.media.video.reader import Video
 
 
 class Reader(Thread):
@@ -40,7 +40,7 @@ class Reader(Thread):
                 self._failed(str(error))
 
     def open(self, threads: int) -> Video:
-        from casr_studio.media.video import open_video
+        from casr_studio.media.video.reader import open_video
 
         return open_video(self.path, self, threads)
 

@@ -17,8 +17,8 @@ from casr_studio.core.timebase import Timebase
 from casr_studio.gui.player.readers import Reader, Readers, image_of
 
 if TYPE_CHECKING:
-    from casr_studio.media.proxy import Proxy
-    from casr_studio.media.video import Video
+    from casr_studio.media.video.proxy import Proxy
+    from casr_studio.media.video.reader import Video
 
 _BOX = (256, 96)
 _MOST_IMAGES = 600
@@ -62,7 +62,7 @@ class _ThumbnailReader(Reader):
         return None
 
     def work(self) -> None:
-        from casr_studio.media.proxy import Proxy, seeks_slowly
+        from casr_studio.media.video.proxy import Proxy, seeks_slowly
 
         with self.open(threads=1) as video:
             slow = seeks_slowly(video)

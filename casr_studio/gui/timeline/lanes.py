@@ -15,10 +15,10 @@ from casr_studio.core.labels import BACKGROUND_COLOUR
 from casr_studio.core.segmentation import Ints
 from casr_studio.core.tracks import Role
 from casr_studio.core.words import counted
-from casr_studio.gui.editing import Editor
-from casr_studio.gui.navigation import Navigator
+from casr_studio.gui.controllers.editing import Editor
+from casr_studio.gui.controllers.navigation import Navigator
 from casr_studio.gui.player.player import Player
-from casr_studio.gui.session import Lane, Session
+from casr_studio.gui.state.session import Lane, Session
 from casr_studio.gui.theme import theme
 from casr_studio.gui.timeline import painting
 from casr_studio.gui.timeline.strip import Strip

@@ -6,7 +6,7 @@ from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
 from casr_studio.gui.player.player import Player
-from casr_studio.gui.session import Session
+from casr_studio.gui.state.session import Session
 from casr_studio.gui.theme import theme
 from casr_studio.gui.timeline.painting import columns, draw_columns, faded
 from casr_studio.gui.timeline.viewport import GUTTER, Viewport

@@ -7,12 +7,12 @@ from PySide6.QtCore import QPoint, Qt, QTimer
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QMenu, QScrollArea, QVBoxLayout
 
 from casr_studio.core.tracks import Role
-from casr_studio.gui.actions import Actions
+from casr_studio.gui.actions.table import Actions
+from casr_studio.gui.controllers.editing import Editor
+from casr_studio.gui.controllers.navigation import Navigator
 from casr_studio.gui.dialogs.asking import ask_text
-from casr_studio.gui.editing import Editor
-from casr_studio.gui.navigation import Navigator
 from casr_studio.gui.player.player import Player
-from casr_studio.gui.session import Lane, Session
+from casr_studio.gui.state.session import Lane, Session
 from casr_studio.gui.timeline.lanes import Lanes
 from casr_studio.gui.timeline.overview import Overview
 from casr_studio.gui.timeline.ruler import Ruler

@@ -6,10 +6,10 @@ from itertools import count
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPolygonF
 
-from casr_studio.gui.navigation import Navigator, clock
+from casr_studio.gui.controllers.navigation import Navigator, clock
 from casr_studio.gui.player.player import Player
 from casr_studio.gui.player.thumbnails import Thumbnails
-from casr_studio.gui.session import Session
+from casr_studio.gui.state.session import Session
 from casr_studio.gui.theme import theme
 from casr_studio.gui.timeline.strip import Strip
 from casr_studio.gui.timeline.viewport import GUTTER, Viewport

@@ -1,0 +1,1 @@
+"""The demo: drawn videos with their true labels."""

@@ -1,0 +1,42 @@
+"""ActivityNet's JSON, which THUMOS and COIN share."""
+
+from typing import Any
+
+from casr_studio.core.tracks import Role
+from casr_studio.formats.labels.export import Export
+from casr_studio.formats.names import bare_name
+from casr_studio.formats.parsing.source import Source
+from casr_studio.formats.parsing.text import write_json
+from casr_studio.formats.sheet import Event, Sheet
+
+
+def read(source: Source) -> list[Sheet] | None:
+    if not isinstance(source.json, dict) or '"segment"' not in source.text:
+        return None
+    role = Role.PREDICTION if "results" in source.json else Role.TRUTH
+    videos: Any = source.json.get("database", source.json.get("results", source.json))
+    sheets = []
+    for video, entry in videos.items():
+        about = entry if isinstance(entry, dict) else {"annotations": entry}
+        found = about.get("annotations", about.get("annotation"))
+        if found and isinstance(found, list):
+            duration = float(about.get("duration") or 0) or None
+            details = {"video": bare_name(video), "duration_seconds": duration, "role": role}
+            sheets.append(source.sheet(list(map(_event, found)), in_seconds=True, **details))
+    return sheets
+
+
+def _event(item: dict[str, Any]) -> Event:
+    start, stop = item["segment"]
+    note = f"score {item['score']}" if "score" in item else ""
+    return Event(float(start), float(stop), str(item["label"]), note=note)
+
+
+def write(export: Export) -> None:
+    events = export.timed_events(points=False, notes=False, tracks=False)
+    entry = {
+        "subset": "training",
+        "duration": round(export.timebase.duration_seconds, 6),
+        "annotations": [{"segment": [e.start, e.stop], "label": e.label} for e in events],
+    }
+    write_json(export.path, {"database": {export.name: entry}})

@@ -1,0 +1,126 @@
+"""Label Studio timelines, whose frames count from 1, with inclusive ends, at the project's rate."""
+
+import math
+import re
+from dataclasses import replace
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+
+from casr_studio.core.errors import AmbiguousError
+from casr_studio.core.tracks import Role
+from casr_studio.core.words import counted
+from casr_studio.formats.labels.export import Export
+from casr_studio.formats.names import VIDEO_SUFFIXES, bare_name
+from casr_studio.formats.parsing.source import Source
+from casr_studio.formats.parsing.text import write_json
+from casr_studio.formats.sheet import UNNAMED, Event, Sheet
+
+
+def read(source: Source) -> list[Sheet] | None:
+    if source.json is None or '"timelinelabels"' not in source.text:
+        return None
+    sheets = []
+    for item in source.json if isinstance(source.json, list) else [source.json]:
+        task = item["task"] if isinstance(item.get("task"), dict) else item
+        data = task.get("data", task)
+        made = item.get("annotations") or [item.get("annotation") or _minimal(item)]
+        for role, sets in ((Role.TRUTH, made), (Role.PREDICTION, task.get("predictions") or [])):
+            kept = [s for s in sets if isinstance(s, dict) and not s.get("was_cancelled")]
+            events, others = _events(kept, role)
+            if not events:
+                continue
+            left_out = f"{source.name}: {counted(others, 'result')} of other kinds left out."
+            notes = (left_out,) if others else ()
+            options = replace(source.options, label_fps=_rate(source, item, data, events))
+            sheets.append(
+                Sheet(source.name, options, events, False, _video(data), notes=notes, role=role)
+            )
+    return sheets
+
+
+def _minimal(item: dict[str, Any]) -> dict[str, Any]:
+    """Read a task of the JSON-MIN export as an annotation."""
+    results = [
+        {"from_name": name, "value": value}
+        for name, values in item.items()
+        if isinstance(values, list)
+        for value in values
+        if isinstance(value, dict) and "ranges" in value
+    ]
+    return {"result": results or item.get("result", [])}
+
+
+def _events(sets: list[dict[str, Any]], role: Role) -> tuple[list[Event], int]:
+    events, others = [], 0
+    for number, found in enumerate(sets, 1):
+        results = [result for result in found["result"] if "ranges" in result.get("value", {})]
+        others += len(found["result"]) - len(results)
+        several = len({result.get("from_name") for result in results}) > 1
+        author = "Prediction" if role is Role.PREDICTION else ""
+        author = f"{author or 'Annotation'} {number}" if len(sets) > 1 else author
+        for result in results:
+            track = " ".join(filter(None, [author, result["from_name"] if several else ""]))
+            note = "; ".join((result.get("meta") or {}).get("text") or [])
+            events += [
+                Event(float(span["start"]) - 1, float(span["end"]), str(label), track, note)
+                for label in result["value"].get("timelinelabels") or [UNNAMED]
+                for span in result["value"]["ranges"]
+            ]
+    return events, others
+
+
+def _video(data: dict[str, Any]) -> str | None:
+    texts = (value for value in data.values() if isinstance(value, str))
+    named = (text for text in texts if any(suffix in text.lower() for suffix in VIDEO_SUFFIXES))
+    address = data.get("video") or next(named, "")
+    if "://" in address or address.startswith("/data/"):
+        address = unquote(address.partition("?d=")[2] or address.partition("?")[0])
+    name = bare_name(address)
+    return (re.sub(r"^[0-9a-f]{8}-", "", name) if "upload/" in address else name) or None
+
+
+def _rate(source: Source, item: dict[str, Any], data: dict[str, Any], events: list[Event]) -> float:
+    project = item.get("project")
+    config = project.get("label_config", "") if isinstance(project, dict) else ""
+    configured = re.search(r'framerate="([\d.]+)"', config, re.IGNORECASE)
+    stated = configured[1] if configured else data.get("label_fps")
+    if source.options.label_fps:
+        return source.options.label_fps
+    if stated:
+        return source.options.answered("label_fps", str(stated)).label_fps or 0
+    last = max(event.stop for event in events)
+    raise AmbiguousError(
+        f"{source.name} counts frames at its Label Studio project's frameRate, which it omits. "
+        f"That is 24 unless it was set; the labels would then end at {last / 24:,.1f} s.",
+        "label_fps",
+    )
+
+
+def write(export: Export) -> None:
+    """Count at the video's rate or, where that varies, at one fine enough to tell its frames."""
+    timebase = export.timebase
+    times = timebase.seconds(np.arange(timebase.frames + 1))
+    rate = round(timebase.fps, 6)
+    if not np.array_equal(
+        timebase.nearest_frames(np.round(times * rate) / rate), np.arange(len(times))
+    ):
+        rate = math.ceil(1.01 / max(np.diff(times).min(), 1e-4))
+    results = []
+    for number, (start, stop, label, track, note) in enumerate(export.timed_events(points=False)):
+        span = {"start": round(start * rate) + 1, "end": round(stop * rate)}
+        result = {
+            "id": f"r{number}",
+            "type": "timelinelabels",
+            "from_name": (track if len(export.tracks) > 1 else "") or "videoLabels",
+            "to_name": "video",
+            "value": {"ranges": [span], "timelinelabels": [label]},
+        }
+        results.append(result | {"meta": {"text": [note]}} if note else result)
+    data = {"video": export.video_file, "label_fps": rate}
+    write_json(export.path, [{"data": data, "annotations": [{"result": results}]}])
+    tags = ", and give each track a TimelineLabels tag of its name" * (len(export.tracks) > 1)
+    export.losses.append(
+        f'{export.path.name}: set frameRate="{rate:g}" on the project\'s Video tag{tags}.'
+    )

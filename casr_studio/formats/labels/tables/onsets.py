@@ -1,0 +1,125 @@
+"""Tables with a frame or time and a label in each row, such as Cholec80's phases."""
+
+import math
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from casr_studio.core.errors import AmbiguousError
+from casr_studio.formats.labels.tables import segments
+from casr_studio.formats.labels.tables.ranges import first_data_row, title_notes
+from casr_studio.formats.labels.tables.units import Numbering, TypedSheet
+from casr_studio.formats.mapping import UNLABELLED_WORD
+from casr_studio.formats.parsing import columns
+from casr_studio.formats.parsing.source import Source
+from casr_studio.formats.parsing.table import Row, Table
+from casr_studio.formats.parsing.times import is_time
+from casr_studio.formats.sheet import MOST_FRAMES, Event, Sheet
+
+
+def is_header(keys: list[str]) -> bool:
+    return _moment_column(keys) is not None and any(key in columns.LABEL for key in keys)
+
+
+def _moment_column(keys: list[str]) -> tuple[int, str] | None:
+    found = {
+        unit: c for c, key in enumerate(keys) if (unit := columns.moment_unit(key)) is not None
+    }
+    found = found or columns.edge_columns(keys, "start") or ({"frames": 0} if not keys[0] else {})
+    unit = "frames" if "frames" in found else next(iter(found), None)
+    return None if unit is None else (found[unit], unit)
+
+
+def read(source: Source) -> list[Sheet] | None:
+    table = source.table(is_header)
+    return None if table is None else _sheets(source, table, [])
+
+
+def _sheets(source: Source, table: Table, notes: list[str]) -> list[Sheet]:
+    if not table.rows:
+        return []
+    column, unit = _moment_column(table.keys) or (0, "")
+    edges, units = segments.read_edges(source, table, segments.Span(column, column, unit))
+    videos, unread = segments.events_by_video(source, table, edges)
+    starts = table.keys[column] != "" and columns.moment_unit(table.keys[column]) is None
+    sheets: list[Sheet] = []
+    for video, rows in videos.items():
+        tracks: dict[str, list[Event]] = {}
+        for event in sorted(rows, key=lambda event: event.start):
+            tracks.setdefault(event.track, []).append(event)
+        strides = [_stride(events) for events in tracks.values()]
+        first = min(event.start for event in rows)
+        events = []
+        for own, stride in zip(tracks.values(), strides, strict=True):
+            lasting = stride or starts or _marks_changes(source, own)
+            events += _held(own, stride) if lasting else own
+        events = [event for event in events if event.label not in ("", UNLABELLED_WORD)]
+        in_frames = "frames" in units and all(strides) and source.options.unit in (None, "frames")
+        base = int(first) if first in (0, 1) and in_frames else None
+        sheet = TypedSheet(
+            source.name, source.options, events, False, video, notes=(*notes, *table.notes, *unread)
+        )
+        sheet = replace(sheet, units=units, numbering=Numbering(base, False), first=first)
+        if in_frames:
+            sheet = replace(sheet, units=("frames",))
+            last = max(event.start for event in rows)
+            if base is not None and set(strides) == {1} and last < MOST_FRAMES:
+                sheet = replace(sheet, length=int(last) + 1 - base)
+        sheets += [sheet] if events else []
+    return sheets
+
+
+def read_headless(source: Source) -> list[Sheet] | None:
+    def fits(row: Row, split: str) -> bool:
+        cells = [cell for cell in row if cell.strip()]
+        return len(cells) > 1 and (len(cells) == 2 or split == " ") and is_time(row[0])
+
+    found = {}
+    for split, rows in source.openings:
+        first = first_data_row(rows, [fits(row, split) for row in rows])
+        if first is not None and len(rows) > first + 1:
+            found[split] = (split, rows[:first])
+    if (chosen := source.only(found)) is None:
+        return None
+    split, titles = chosen
+    table = source.table_from(split, len(titles), ["position", "label"])
+    if split == " " and any(is_time(row[1].split(" ")[0]) and " " in row[1] for row in table.rows):
+        return None  # Columns of numbers, which no heading explains.
+    return _sheets(source, table, title_notes(source, titles))
+
+
+def _stride(events: list[Event]) -> float | None:
+    """Return the step between rows that sample the labels evenly, allowing for rounded times."""
+    steps = np.diff([event.start for event in events])
+    repeats = any(a.label == b.label for a, b in pairwise(events))
+    if not len(steps) or (step := float(np.median(steps))) <= 0 or not (repeats or step == 1):
+        return None
+    return step if np.mean(abs(steps - step) <= 0.35 * step) >= 0.9 else None
+
+
+def _marks_changes(source: Source, events: list[Event]) -> bool:
+    if source.options.rows is None:
+        raise AmbiguousError(
+            f"{source.name} gives each label a time but no end.",
+            "rows",
+            {
+                "changes": f"{events[0].label!r} lasts until the next row, and so on",
+                "points": f"{len(events):,} point events",
+            },
+        )
+    return source.options.rows == "changes"
+
+
+def _held(events: list[Event], stride: float | None) -> list[Event]:
+    """Let each row last until the next. Samples last one `stride`, and equal ones join."""
+    held: list[Event] = []
+    for event, following in zip(events, [*(e.start for e in events[1:]), math.inf], strict=True):
+        stop = (
+            event.start + stride if stride and following > event.start + 1.5 * stride else following
+        )
+        if stride and held and held[-1].stop == event.start and held[-1][2:] == event[2:]:
+            held[-1] = Event(held[-1].start, stop, *event[2:])
+        else:
+            held.append(event._replace(stop=stop))
+    return held

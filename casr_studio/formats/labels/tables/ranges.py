@@ -1,0 +1,102 @@
+"""Segments without a header: Breakfast's `1-30 SIL`, JIGSAWS's `80 219 G1`, THUMOS and the like."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from casr_studio.core.errors import InputError
+from casr_studio.formats.labels.tables import segments
+from casr_studio.formats.labels.tables.units import Numbering
+from casr_studio.formats.parsing.source import Source
+from casr_studio.formats.parsing.table import Row, Table, is_remark
+from casr_studio.formats.parsing.text import split_lines
+from casr_studio.formats.parsing.times import is_time
+from casr_studio.formats.sheet import Sheet
+
+_TIME = r"(\d[\d:.,]{0,20}\d|\d)"
+_RANGE = re.compile(rf"\s*{_TIME}\s*(?:-|–|—|to)\s*{_TIME}(?:\s*[,;:]\s*|\s+)(\S.*)")
+_MOST_TITLE_ROWS = 5
+
+
+def read(source: Source) -> list[Sheet] | None:
+    found = _dashed(source) or _separated(source)
+    if found is None:
+        return None
+    table, titles = found
+    numbering = Numbering()
+    labels = set(table.texts(table.find("label")))
+    if all(re.fullmatch(r"G\d+", label) for label in labels):
+        numbering = Numbering(1, True)  # JIGSAWS, whose files start later than frame 1.
+    elif table.header[0] == "label" and all(label.startswith("video_") for label in labels):
+        # THUMOS has a file for each class.
+        label = re.sub(r"_(val|test)$", "", source.path.stem)
+        rows = [[*row[:3], label] for row in table.rows]
+        table = replace(table, header=["video", "start (s)", "end (s)", "label"], rows=rows)
+    return segments.read_table(source, table, numbering, titles)
+
+
+def title_notes(source: Source, rows: list[Row]) -> list[str]:
+    titles = (" ".join(filter(None, row)).strip()[:60] for row in rows)
+    return [f"{source.name}: {title!r} was taken for a title." for title in titles]
+
+
+def first_data_row(rows: list[Row], fits: Sequence[object]) -> int | None:
+    """Return where data starts, if a few titles are followed by rows that mostly fit."""
+    first = next((i for i, fit in enumerate(fits[: _MOST_TITLE_ROWS + 1]) if fit), None)
+    # A label per frame may look like a row, but repeats.
+    if first is None or 2 * len(set(map(tuple, rows))) <= len(rows):
+        return None
+    if 2 * sum(map(bool, fits)) <= sum(not is_remark(row) for row in rows[first:]):
+        return None
+    # A damaged first row is no title: it is kept, to be refused by its line.
+    least = sum(bool(cell.strip()) for cell in rows[first]) - 1
+    while first and len(above := rows[first - 1]) == len(rows[first]) and any(map(is_time, above)):
+        if sum(bool(cell.strip()) for cell in above) < least:
+            break
+        first -= 1
+    return first
+
+
+def _dashed(source: Source) -> tuple[Table, list[str]] | None:
+    opening = [[line] for line in split_lines(source.head[:8192]) if line.strip()]
+    first = first_data_row(opening, [_RANGE.fullmatch(line) for (line,) in opening])
+    if first is None:
+        return None
+    while first and re.search(r"\d\s*-|-\s*\d", opening[first - 1][0][:12]):
+        first -= 1
+    lines = [(n, line) for n, line in enumerate(source.lines(), 1) if line.strip()]
+    rows = []
+    for number, line in lines[first:]:
+        if match := _RANGE.fullmatch(line):
+            rows.append((number, list(match.groups())))
+        elif not line.startswith("#"):
+            raise InputError(
+                f"{source.name}, line {number}: {line[:60]!r} is not a range and a label, "
+                "such as '31-150 take_bowl'. Correct or remove it."
+            )
+    table = Table.of(source.name, ["start", "end", "label"], iter(rows))
+    return table, title_notes(source, opening[:first])
+
+
+def _separated(source: Source) -> tuple[Table, list[str]] | None:
+    found = {}
+    for split, rows in source.openings:
+        headers = [_header_for(row, spaced=split == " ") for row in rows]
+        first = first_data_row(rows, headers)
+        # Numbers alone, under headings that we do not know, could be anything.
+        if first == 0 or (first and not all(is_time(cell) for cell in rows[first] if cell.strip())):
+            found[split] = (split, rows[:first], max(filter(None, headers), key=len))
+    if (chosen := source.only(found)) is None:
+        return None
+    split, titles, header = chosen
+    return source.table_from(split, len(titles), header), title_notes(source, titles)
+
+
+def _header_for(row: Row, *, spaced: bool) -> Row | None:
+    if len(row) < 3:
+        return None
+    shape = "".join("t" if is_time(cell) else "w" if cell.strip() else " " for cell in row[:8])
+    rest = [f"column {number + 1}" for number in range(3, 0 if spaced else len(row))]
+    if shape.startswith("ttw") or (shape.strip() == "ttt" and row[2].strip().isdigit()):
+        return ["start", "end", "label", *rest]
+    return ["label", "start", "end", *rest] if shape.strip() == "wtt" else None

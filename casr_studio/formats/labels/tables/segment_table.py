@@ -1,0 +1,129 @@
+"""Our segment table, as CSV, TSV, an Excel workbook or JSON."""
+
+from typing import Any
+
+import numpy as np
+
+from casr_studio.core.errors import InputError
+from casr_studio.formats.labels.export import Export
+from casr_studio.formats.labels.tables import segments
+from casr_studio.formats.labels.tables.units import TwiceTimedSheet, steady_rate
+from casr_studio.formats.parsing import columns
+from casr_studio.formats.parsing.markup import writable
+from casr_studio.formats.parsing.source import Source, by_video
+from casr_studio.formats.parsing.table import Table, guarded, is_blank, key_of, write_table
+from casr_studio.formats.parsing.text import write_json
+from casr_studio.formats.parsing.workbook import MOST_CELL_CHARACTERS, MOST_ROWS, write_workbook
+from casr_studio.formats.sheet import Sheet
+
+_HEADER = ("start_frame", "stop_frame", "start_seconds", "stop_seconds", "label")
+_KEYS = [key_of(heading) for heading in _HEADER[:4]]
+_JSON_FORMAT = "casr-segments"
+_JSON_VERSION = 1
+
+
+def read(source: Source) -> list[Sheet] | None:
+    table = source.table(lambda keys: set(_KEYS) <= set(keys))
+    return None if table is None else _read_ours(source, table)
+
+
+def read_json(source: Source) -> list[Sheet] | None:
+    """Read our JSON, or any list of records with a start and an end."""
+    content, about = source.json, {}
+    if isinstance(content, dict):
+        about = content
+        if about.get("format") == _JSON_FORMAT and int(about["version"]) > _JSON_VERSION:
+            raise InputError(f"{source.name} is from a newer CASR Studio. Update to read it.")
+        lists = (about.get(key) for key in ("segments", "annotations", "events", "labels"))
+        content = next((found for found in lists if isinstance(found, list)), None)
+    if content == []:
+        return []
+    if not isinstance(content, list) or not all(isinstance(record, dict) for record in content):
+        return None
+    header = list(dict.fromkeys(key for record in content for key in record))
+    if len(header) > 200 or segments.span_of([key_of(heading) for heading in header]) is None:
+        return None
+    if isinstance(video := about.get("video"), str) and "video" not in header:
+        header.append("video")
+    defaults = [video if key == "video" else None for key in header]
+    rows = ([_cell(value) for value in map(record.get, header, defaults)] for record in content)
+    table = Table.of(source.name, header, enumerate(rows, 1), row_word="segment")
+    if not set(_KEYS) <= set(table.keys):
+        return segments.read_table(source, table)
+    return _read_ours(source, table, int(about.get("frames") or 0))
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        return guarded(value)
+    # Six decimals keep 1.25 from looking like a thousand and more.
+    return "" if value is None else f"{value:f}" if isinstance(value, float) else str(value)
+
+
+def _read_ours(source: Source, table: Table, frames: int = 0) -> list[Sheet]:
+    start, stop, start_seconds, stop_seconds = map(table.keys.index, _KEYS)
+    if any(
+        is_blank(row[start]) and row[start_seconds].strip()
+        for row in table.rows
+        if len(row[start]) < 5 and not row[start].isdigit()
+    ):
+        return segments.read_table(source, table)  # Rows were added in seconds alone.
+    table, left_out = segments.usable_rows(source, table, start, stop)
+    if not table.rows:
+        return []
+    edges, _ = segments.read_edges(source, table, segments.Span(start, stop, "frames"))
+    seconds = np.array([table.numbers(c, blanks=True) for c in (start_seconds, stop_seconds)])
+    videos, unread = segments.events_by_video(source, table, edges, ours=True)
+    rows = by_video(table.texts(table.find(*columns.VIDEO)), range(len(table.rows)))
+    return [
+        TwiceTimedSheet(
+            source.name,
+            source.options,
+            events,
+            in_seconds=False,
+            video=video,
+            fps=steady_rate(edges[:, rows[video]], seconds[:, rows[video]]),
+            least_frames=frames,
+            notes=(*left_out, *unread),
+            seconds=seconds[:, rows[video]],
+        )
+        for video, events in videos.items()
+    ]
+
+
+def _rows(export: Export, *, named: bool = False) -> list[tuple[Any, ...]]:
+    events = export.events()
+    frames = [[event.start for event in events], [event.stop for event in events]]
+    if export.timebase.times is None:
+        seconds = [[None] * len(events)] * 2
+    else:
+        seconds = export.timebase.seconds(frames).round(6).tolist()
+    table = dict(zip(_HEADER, [*frames, *seconds, [e.label for e in events]], strict=True))
+    if len(export.tracks) > 1 or named:
+        table["track"] = [event.track for event in events]
+    if any(event.note for event in events):
+        table["note"] = [event.note for event in events]
+    return [tuple(table), *zip(*table.values(), strict=True)]
+
+
+def write_csv(export: Export) -> None:
+    write_table(export.path, _rows(export))
+
+
+def write_tsv(export: Export) -> None:
+    write_table(export.path, _rows(export), "\t")
+
+
+def write_xlsx(export: Export) -> None:
+    export.respell(lambda text: writable(text)[: MOST_CELL_CHARACTERS - 1])
+    rows = _rows(export)
+    if len(rows) > MOST_ROWS:
+        raise InputError(f"A workbook holds {MOST_ROWS:,} rows, too few for these. Write CSV.")
+    write_workbook(export.path, rows)
+
+
+def write_records(export: Export) -> None:
+    header, *rows = _rows(export, named=True)
+    about = {"format": _JSON_FORMAT, "version": _JSON_VERSION, "video": export.video_file}
+    records = [dict(zip(header, row, strict=True)) for row in rows]
+    write_json(export.path, about | {"frames": export.timebase.frames, "segments": records})

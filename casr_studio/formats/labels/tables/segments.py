@@ -1,0 +1,231 @@
+"""The shared reader of tables with a row per segment: a start, an end or duration, and a label."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from casr_studio.core.errors import AmbiguousError, InputError, did_you_mean
+from casr_studio.core.words import counted
+from casr_studio.formats.labels.tables.units import Numbering, TypedSheet, shown_ends
+from casr_studio.formats.parsing import columns
+from casr_studio.formats.parsing.source import Source, by_video
+from casr_studio.formats.parsing.table import Table, is_blank, key_of
+from casr_studio.formats.parsing.times import grouping_mark, is_time, is_timecode, names_its_unit
+from casr_studio.formats.sheet import Event, Sheet
+
+_UNKNOWN = Numbering()
+_PREFERRED = ("seconds", "milliseconds", "time", "minutes", "frames", "")
+
+
+class Span(NamedTuple):
+    """The columns that give each row's extent. `unit` is 'time' or '' if the headings omit it."""
+
+    start: int
+    end: int
+    unit: str
+    is_duration: bool = False
+
+
+def span_of(keys: list[str]) -> Span | None:
+    starts = columns.edge_columns(keys, "start")
+    for edge in ("stop", "duration") if starts else ():
+        ends = columns.edge_columns(keys, edge)
+        pairs = [(unit, unit) for unit in _PREFERRED]
+        pairs += [
+            pair
+            for unit in _PREFERRED
+            for vague in ("time", "")
+            for pair in ((unit, vague), (vague, unit))
+        ]
+        for start, end in pairs:
+            if start in starts and end in ends:
+                unit = min(start, end, key=lambda unit: unit in ("time", ""))
+                return Span(starts[start], ends[end], unit, edge == "duration")
+    return None
+
+
+def read(source: Source) -> list[Sheet] | None:
+    table = source.table(lambda keys: span_of(keys) is not None)
+    return None if table is None else read_table(source, table)
+
+
+def read_table(
+    source: Source, table: Table, numbering: Numbering = _UNKNOWN, notes: Sequence[str] = ()
+) -> list[Sheet]:
+    """Read a table whose headings `span_of` accepts, into a sheet per video."""
+    span = span_of(table.keys)
+    assert span is not None
+    table, left_out = usable_rows(source, table, span.start, span.end)
+    if not table.rows:
+        return []
+    edges, units = read_edges(source, table, span)
+    videos, unread = events_by_video(source, table, edges)
+    if "frames" in units and numbering.inclusive is None:
+        inclusive = shown_ends(list(videos.values()))
+        if table.keys[span.end] == "stopframe":
+            # Our own heading is half-open, unless the numbers say otherwise.
+            numbering = Numbering() if inclusive else Numbering(0, False)
+        else:
+            numbering = Numbering(None, False if span.is_duration else inclusive)
+    blank = TypedSheet(source.name, source.options, (), False, notes=(*notes, *left_out, *unread))
+    blank = replace(blank, units=units, numbering=numbering, first=edges.min())
+    return [replace(blank, events=events, video=video) for video, events in videos.items()]
+
+
+def usable_rows(source: Source, table: Table, *times: int) -> tuple[Table, list[str]]:
+    """Leave out, and report, rows that have no times or no label."""
+    notes = list(table.notes)
+    kept = [bool(row[times[0]].strip() or row[times[-1]].strip()) for row in table.rows]
+    for lack in ("times", "a label"):
+        if lack == "a label" and table.rows:
+            kept = list(map(bool, table.texts(label_column(source, table))))
+        if table.rows and not all(kept):
+            rows, first = counted(kept.count(False), "row"), table.lines[kept.index(False)]
+            notes.append(f"{table.file}: {rows} without {lack} left out (line {first} first).")
+            table = table.take(np.flatnonzero(kept).tolist())
+    if endless := sum(not row[times[-1]].strip() for row in table.rows):
+        notes.append(f"{table.file}: {counted(endless, 'row')} without an end kept as points.")
+    return table, notes
+
+
+def read_edges(
+    source: Source, table: Table, span: Span
+) -> tuple[NDArray[np.float64], tuple[str, ...]]:
+    """Return the starts and stops as two rows, and the units that they could be in."""
+    cells = table.cells(span.start) + table.cells(span.end)
+    fps, unit = source.options.label_fps, span.unit
+    if is_timecode(cells[0]) and not fps:
+        raise AmbiguousError(
+            f"{table.file} has timecodes such as {cells[0].strip()}, which count frames at a "
+            "rate that it does not give.",
+            "label_fps",
+        )
+    if names_its_unit(cells):
+        unit = "seconds"
+    elif unit in ("time", ""):
+        unit = source.options.unit or unit
+
+    def read_with(grouping: str) -> NDArray[np.float64]:
+        starts = np.array(table.numbers(span.start, grouping=grouping, fps=fps))
+        ends = np.array(table.numbers(span.end, blanks=True, grouping=grouping, fps=fps))
+        with np.errstate(over="ignore"):
+            return np.stack(
+                [starts, np.where(np.isnan(ends), starts, ends + starts * span.is_duration)]
+            )
+
+    mark, sure = grouping_mark(cells)
+    edges = read_with(mark if sure else "")
+    if mark and not sure:
+        unmarked = [cell for cell in cells if mark not in cell and cell.strip(" 0")]
+        counts = unit in ("frames", "milliseconds") and (unmarked or (edges % 1).any())
+        if counts or (edges[1] < edges[0]).any():
+            edges = read_with(mark)
+        elif unit in ("time", "") and (mark == "," or unmarked):
+            example = next(cell.strip() for cell in cells if mark in cell)
+            whole = example.replace(mark, "")
+            raise AmbiguousError(
+                f"{table.file} has numbers such as {example}, whose mark may be a decimal mark or "
+                "may group thousands.",
+                "unit",
+                {
+                    "seconds": f"{example.replace(mark, '.')} s",
+                    "frames": f"Frame {whole}",
+                    "milliseconds": f"{whole} ms",
+                },
+            )
+
+    with np.errstate(invalid="ignore"):
+        fractional = (edges % 1 != 0).any(axis=0)
+    for wrong, cause in (
+        (edges[1] < edges[0], "ends before it starts"),
+        (fractional & (unit == "frames"), "has a frame number that is not whole"),
+    ):
+        if wrong.any():
+            row = table.rows[index := int(wrong.argmax())]
+            spelled = f"{row[span.start].strip()} to {row[span.end].strip()}"
+            raise table.error(index, f"the segment {spelled} {cause}. Correct it.")
+    if unit not in ("time", ""):
+        return edges, (unit,)
+    if fractional.any():
+        return edges, ("seconds", "milliseconds")
+    return edges, ("frames", "seconds", "milliseconds")[bool(unit) :]
+
+
+def label_column(source: Source, table: Table) -> int:
+    """Find the column that was asked for, is headed as labels are, or alone holds other text."""
+    if (wanted := source.options.label_column) is not None:
+        if (column := table.find(key_of(wanted))) is None:
+            raise InputError(
+                f"{table.file} has no column {wanted!r}.{did_you_mean(wanted, table.header)}"
+            )
+        return column
+    if (column := table.find(*columns.LABEL)) is not None:
+        return column
+    examples = {
+        column: list(dict.fromkeys(filter(None, table.texts(column))))[:3]
+        for column, key in enumerate(table.keys)
+        if key not in (*columns.TRACK, *columns.VIDEO) and not columns.is_time_heading(key)
+    }
+    texts = [c for c, found in examples.items() if not all(map(is_time, found))]
+    texts = [c for c in texts if table.keys[c] not in columns.NOTE] or texts
+    if len(texts) == 1:
+        return texts[0]
+    choices = {
+        table.header[c].strip(): ", ".join(found)[:80] for c, found in examples.items() if found
+    }
+    if not choices:
+        raise InputError(f"{table.file} has times but no labels. Add a column headed 'label'.")
+    raise AmbiguousError(
+        f"{table.file} does not say which column holds the labels.", "label_column", choices
+    )
+
+
+def events_by_video(
+    source: Source, table: Table, edges: NDArray[np.float64], *, ours: bool = False
+) -> tuple[dict[str | None, list[Event]], list[str]]:
+    """Join each row's edges to its text, and say which columns went unread."""
+    label = label_column(source, table)
+    labels = table.texts(label)
+    if table.keys.count(table.keys[label]) > 1 and table.keys[label]:
+        raise InputError(
+            f"{table.file} has two columns headed {table.header[label]!r}. Rename one."
+        )
+    raw = table.cells(label)
+    if not ours and (broken := [cell for cell in set(raw) if re.search(r"[\r\n]", cell.rstrip())]):
+        raise table.error(
+            raw.index(broken[0]),
+            "the label runs over several lines. Look for a stray quotation mark.",
+        )
+    mapping = source.options.mapping or ()
+    ids = {f"{index}{tail}": name for index, name in enumerate(mapping) for tail in ("", ".0")}
+    if set(labels) <= set(ids) and not set(labels) & set(mapping):
+        labels = [ids[name] for name in labels]
+
+    used = {label}
+
+    def joined(keys: Sequence[str], separator: str) -> list[str]:
+        found = [c for c, key in enumerate(table.keys) if key in keys and c != label]
+        used.update(found)
+        if len(found) < 2:
+            return table.texts(found[0] if found else None)
+        return [
+            separator.join(filter(None, row)) for row in zip(*map(table.texts, found), strict=True)
+        ]
+
+    tracks, notes = joined(columns.TRACK, " / "), joined(columns.NOTE, "; ")
+    videos = table.texts(video := table.find(*columns.VIDEO))
+    if any(videos) and not all(videos):
+        raise table.error(videos.index(""), "the row names no video, as the others do. Fill it in.")
+    unread = [
+        repr(table.header[column].strip() or f"number {column + 1}")
+        for column, key in enumerate(table.keys)
+        if column not in (*used, video)
+        and not columns.is_time_heading(key)
+        and not all(is_blank(row[column]) for row in table.rows)
+    ]
+    reports = [f"{table.file}: columns not read: {', '.join(unread)}."] if unread else []
+    return by_video(videos, map(Event, *edges.tolist(), labels, tracks, notes)), reports

@@ -1,0 +1,1 @@
+"""Text, tables, times and markup, as people and their programs save them."""

@@ -1,0 +1,193 @@
+"""A file being read: its content, parsed once however many formats look at it."""
+
+import gzip
+import io
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from casr_studio.core.errors import AmbiguousError, InputError
+from casr_studio.formats.names import bare_name
+from casr_studio.formats.options import ReadOptions
+from casr_studio.formats.parsing.table import MOST_CELLS, Row, Rows, Table, key_of, text_rows
+from casr_studio.formats.parsing.text import MOST_BYTES, check_size, decode, read_bytes, split_lines
+from casr_studio.formats.parsing.workbook import read_workbook
+from casr_studio.formats.sheet import Event, Sheet
+
+HEAD_CHARACTERS = 2**18
+_OPENING_ROWS = 200
+_SEPARATORS = ("\t", ";", ",", "|", " ")
+_JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{\]])')
+_MOST_JSON_CONTAINERS = 5_000_000
+_MOST_LINES = 2_000_000
+
+
+class Opening(NamedTuple):
+    """The first rows of a file under one separator, or of one worksheet."""
+
+    split: str
+    rows: list[Row]
+
+
+@dataclass
+class Source:
+    """With `most` set, only that many bytes are read, which is enough to tell a file's kind."""
+
+    path: Path
+    options: ReadOptions = field(default_factory=ReadOptions)
+    most: int | None = None
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @cached_property
+    def data(self) -> bytes:
+        if self.most is not None:
+            with self.path.open("rb") as file:
+                data = file.read(self.most)
+            # End on a whole character, in any encoding.
+            return data if len(data) < self.most else data[: data.rfind(b"\n") & ~3]
+        data = read_bytes(self.path)
+        if data.startswith(b"\x1f\x8b"):
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MOST_BYTES + 1)
+            check_size(self.path, len(data))
+        return data
+
+    @cached_property
+    def worksheets(self) -> dict[str, list[tuple[int, Row]]] | None:
+        return read_workbook(self.data, self.path) if self.data.startswith(b"PK\3\4") else None
+
+    @cached_property
+    def text(self) -> str:
+        return decode(self.data, self.path) if self.worksheets is None else ""
+
+    @cached_property
+    def head(self) -> str:
+        return self.text[:HEAD_CHARACTERS]
+
+    @cached_property
+    def json(self) -> Any:
+        """The parsed content, or None if this is not JSON."""
+        named = self.path.suffix.lower() in (".json", ".boris") and '":' in self.head
+        if not named and not _JSON_START.match(self.head):
+            return None
+        if self.text.count("[") + self.text.count("{") > _MOST_JSON_CONTAINERS:
+            raise InputError(
+                f"{self.name} has more than {_MOST_JSON_CONTAINERS:,} items. Split it."
+            )
+        try:
+            return json.loads(self.text)
+        except json.JSONDecodeError as error:
+            raise InputError(
+                f"{self.name}, line {error.lineno}, column {error.colno}: the JSON is broken "
+                f"({error.msg}). Correct it, or export the file again."
+            ) from error
+        except RecursionError:
+            raise InputError(f"{self.name} is nested too deeply to be a label file.") from None
+
+    def has_keys(self, *keys: str) -> bool:
+        return isinstance(self.json, dict) and all(key in self.json for key in keys)
+
+    @cached_property
+    def openings(self) -> list[Opening]:
+        if self.worksheets is None:
+            splits = {
+                separator: text_rows(self.head, separator, self.name, whole=False)
+                for separator in _SEPARATORS
+                if separator in self.head and self.json is None
+            }
+        else:
+            wanted = self.options.worksheet
+            splits = {t: self.rows(t) for t in self.worksheets if wanted in (None, t)}
+        openings = []
+        for split, rows in splits.items():
+            try:
+                openings.append(Opening(split, [row for _, row in islice(rows, _OPENING_ROWS)]))
+            except InputError:
+                continue  # A wrong separator can leave one endless cell.
+        return openings
+
+    @cached_property
+    def _keys(self) -> list[list[list[str]]]:
+        """Each opening's rows as headings; those that start with digits cannot be a header."""
+        return [
+            [
+                [key_of(cell) for cell in row[:200]] if _could_head(row) else []
+                for row in opening.rows
+            ]
+            for opening in self.openings
+        ]
+
+    def lines(self) -> list[str]:
+        self._check_lines()
+        return split_lines(self.text)
+
+    def _check_lines(self) -> None:
+        if max(map(self.text.count, "\r\n")) > _MOST_LINES:
+            raise InputError(f"{self.name} has more than {_MOST_LINES:,} lines. Split it.")
+
+    def rows(self, split: str) -> Rows:
+        if self.worksheets is None:
+            if self.text.count(split) > MOST_CELLS:
+                raise InputError(f"{self.name} has more than {MOST_CELLS:,} cells. Split it.")
+            return text_rows(self.text, split, self.name)
+        return iter(self.worksheets[split])
+
+    def find_header(self, is_header: Callable[[list[str]], bool]) -> tuple[Opening, int] | None:
+        """Find the first row, under any title rows, whose keys `is_header` accepts."""
+        found = {}
+        for opening, rows in zip(self.openings, self._keys, strict=True):
+            index = next((i for i, keys in enumerate(rows) if keys and is_header(keys)), None)
+            if index is not None:
+                found[opening.split] = (opening, index)
+        return self.only(found)
+
+    def only(self, found: dict[str, Any]) -> Any:
+        """Take what the likeliest separator gave, or ask which worksheet is meant."""
+        if self.worksheets is not None and len(found) > 1:
+            raise AmbiguousError(
+                f"{self.name} has labels on several worksheets, which are read one at a time.",
+                "worksheet",
+                {title: f"{len(self.worksheets[title]):,} rows" for title in found},
+            )
+        return next(iter(found.values()), None)
+
+    def table(self, is_header: Callable[[list[str]], bool]) -> Table | None:
+        if (found := self.find_header(is_header)) is None:
+            return None
+        opening, index = found
+        table = self.table_from(opening.split, index + 1, opening.rows[index])
+        table.preamble.extend(opening.rows[:index])
+        return table
+
+    def table_from(self, split: str, first: int, header: Row) -> Table:
+        """Read the rows from the `first` that is not empty onwards."""
+        self._check_lines()
+        return Table.of(
+            self.name, header, islice(self.rows(split), first, None), spaced=split == " "
+        )
+
+    def sheet(self, events: Sequence[Event], *, in_seconds: bool, **details: Any) -> Sheet:
+        return Sheet(self.name, self.options, events, in_seconds, **details)
+
+
+def by_video(videos: Sequence[str], items: Iterable[Any]) -> dict[str | None, list[Any]]:
+    """Group items by the recording name of their video file, None where there is none."""
+    names = {video: bare_name(video) or None for video in set(videos)}
+    if len(names) == 1:
+        return {names[videos[0]]: list(items)}
+    groups = defaultdict(list)
+    for video, item in zip(videos, items, strict=True):
+        groups[names[video]].append(item)
+    return groups
+
+
+def _could_head(row: Row) -> bool:
+    return len(row) > 1 and not all(cell[:1].isdigit() for cell in row[:2])

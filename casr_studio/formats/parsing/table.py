@@ -1,0 +1,184 @@
+"""The one reader and writer of tables, as people and spreadsheets save them."""
+
+from __future__ import annotations
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+
+from casr_studio.core.errors import InputError
+from casr_studio.formats.parsing.text import write_text
+from casr_studio.formats.parsing.times import grouping_mark, number
+
+Row = list[str]
+Rows = Iterator[tuple[int, Row]]
+"""Rows that are not empty, each with its line number."""
+
+MOST_CELLS = 30_000_000
+_END = "\0"
+# A spreadsheet runs what starts with one of these signs, and readers trim spaces.
+_UNSAFE = re.compile(r"\A'*[=+\-@\s]|\s\Z")
+
+
+def text_rows(text: str, separator: str, file: str, *, whole: bool = True) -> Rows:
+    """Split text at a separator; a space stands for any run of white space."""
+    lines: Iterable[str] = io.StringIO(text, newline="")
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    reader = csv.reader(chain(lines, [_END]), delimiter=separator, skipinitialspace=True)
+    line = 1
+    try:
+        for row in reader:
+            if row and row[-1].endswith(_END):
+                if whole and row != [_END]:
+                    raise csv.Error
+                return
+            if row and (row[0].strip() or "".join(row).strip()):
+                yield line, row
+            line = reader.line_num + 1
+    except csv.Error:
+        raise InputError(
+            f"{file}, line {line}: a cell does not end. Look for a quotation mark left open."
+        ) from None
+
+
+def key_of(heading: str) -> str:
+    """Reduce a heading to its letters and digits: 'Start (s)' is 'starts'."""
+    return re.sub(r"[\W_]", "", heading[:80].casefold())
+
+
+def is_blank(cell: str) -> bool:
+    return cell.strip().lower() in ("", "-", "na", "n/a", "#n/a", "nan", "none", "null")
+
+
+def is_remark(row: Row) -> bool:
+    """Tell a comment, or the line of frequencies that Audacity puts under a label."""
+    return row[0] == "\\" or (row[0][:1] == "#" and not "".join(row[1:]).strip(" \t"))
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows under a header. Columns are asked for by the `key_of` their headings."""
+
+    file: str
+    header: Row
+    rows: list[Row]
+    lines: list[int]
+    preamble: list[Row] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    row_word: str = "line"
+
+    @classmethod
+    def of(
+        cls, file: str, header: Row, rows: Rows, *, spaced: bool = False, row_word: str = "line"
+    ) -> Table:
+        """Gather rows. In a `spaced` table, the last column takes the rest of the line."""
+        width = len(header)
+        table = cls(file, header, [], [], row_word=row_word)
+        for line, row in rows:
+            # Files joined end to end repeat the header.
+            if row == header or (row[0][:1] in "#\\" and is_remark(row[:1] if spaced else row)):
+                continue
+            table.lines.append(line)
+            if len(row) < width:
+                row = row + [""] * (width - len(row))
+            elif len(row) > width and spaced:
+                row = [*row[: width - 1], " ".join(row[width - 1 :])]
+            elif len(row) > width and "".join(row[width:]).strip():
+                raise table.error(
+                    -1,
+                    f"there are {len(row)} cells where {width} belong. Put quotation marks "
+                    "around any text or number that holds the separator.",
+                )
+            table.rows.append(row)
+            if len(table.rows) * width > MOST_CELLS:
+                raise InputError(f"{file} has more than {MOST_CELLS:,} cells. Split it.")
+        if table.rows and key_of(table.rows[-1][0]) in ("total", "totals", "sum"):
+            table.notes.append(f"{file}: line {table.lines.pop()} was taken for a row of totals.")
+            table.rows.pop()
+        return table
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return [key_of(heading) for heading in self.header]
+
+    def find(self, *keys: str) -> int | None:
+        """Return the column of the first of these keys that the table has."""
+        return next((self.keys.index(key) for key in keys if key in self.keys), None)
+
+    def take(self, indices: Sequence[int]) -> Table:
+        rows, lines = [self.rows[i] for i in indices], [self.lines[i] for i in indices]
+        return replace(self, rows=rows, lines=lines)
+
+    def cells(self, column: int) -> list[str]:
+        return [row[column] for row in self.rows]
+
+    def texts(self, column: int | None) -> list[str]:
+        """Return a column's text as its author typed it, or blanks for a missing column."""
+        if column is None:
+            return [""] * len(self.rows)
+        cells = self.cells(column)
+        plain = {cell: unguarded(cell) for cell in set(cells)}
+        return [plain[cell] for cell in cells]
+
+    def numbers(
+        self,
+        column: int,
+        *,
+        blanks: bool = False,
+        grouping: str | None = None,
+        fps: float | None = None,
+    ) -> list[float]:
+        """Read a column as `times.number` does. With `blanks`, an empty cell is NaN."""
+        cells = self.cells(column)
+        joined = "".join(cells)
+        if not any(mark in joined for mark in f"_{grouping or ''}"):
+            try:
+                values = list(map(float, cells))
+                if math.isfinite(sum(values)):
+                    return values
+            except ValueError:
+                pass
+        if grouping is None:
+            mark, sure = grouping_mark(cells)
+            grouping = mark if sure else ""
+        values = []
+        for index, cell in enumerate(cells):
+            value = number(cell, grouping, fps)
+            if value is None and not (blanks and is_blank(cell)):
+                raise self.error(
+                    index,
+                    f"{cell.strip()[:40]!r} under {self.header[column].strip()!r} is not a number "
+                    "or a time. Write it as 75, 75.5 or 1:15.5.",
+                )
+            values.append(math.nan if value is None else value)
+        return values
+
+    def error(self, index: int, cause: str) -> InputError:
+        return InputError(f"{self.file}, {self.row_word} {self.lines[index]}: {cause}")
+
+
+def guarded(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run, or a reader trim."""
+    return f"'{text}" if _UNSAFE.search(text) else text
+
+
+def unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _UNSAFE.search(cell[1:]) else cell.strip()
+
+
+def write_table(path: Path, rows: Iterable[Sequence[object]], separator: str = ",") -> None:
+    """Write rows, whose text stays text in a spreadsheet."""
+    buffer = io.StringIO()
+    csv.writer(buffer, delimiter=separator).writerows(
+        [guarded(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
+    text = buffer.getvalue()
+    # Excel takes a file for UTF-8 only if it starts with the mark.
+    write_text(path, text, "utf-8" if text.isascii() else "utf-8-sig")

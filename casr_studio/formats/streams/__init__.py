@@ -1,0 +1,1 @@
+"""Files with a row of numbers per step: arrays, sensor tables, poses, probabilities."""

@@ -1,0 +1,1 @@
+"""What the user's actions do to the session."""

@@ -1,0 +1,1 @@
+"""Comparing models over splits and seeds."""

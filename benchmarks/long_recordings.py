@@ -39,7 +39,6 @@ def write_recording(path, steps, width):
 def job(action, recipe, path, steps, out, seconds):
     import torch
 
-    from casr_studio.analysis.decoding import decode
     from casr_studio.learning.examples import Example, TrainingSet
     from casr_studio.learning.model import Model
     from casr_studio.learning.recipes import make_recipe
@@ -49,7 +48,7 @@ def job(action, recipe, path, steps, out, seconds):
     features, started = open_features(path, steps_hint=steps), time.process_time()
     if action == "Predict and decode":
         model = Model.load(out, "cpu")
-        decode(model.predict(features), model.run.priors)
+        len(model.predict(features).segmentation)
     else:
         example = Example("long", features, Segmentation.from_classes(truth_of(steps), LABELS))
         train(TrainingSet((example,), LABELS), make_recipe(recipe, epochs=1), out, device="cpu")

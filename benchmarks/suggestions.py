@@ -16,9 +16,9 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import softmax
 
-from casr_studio.analysis.decoding import decode, learn_priors
+from casr_studio.analysis.decoding import learn_priors
 from casr_studio.analysis.doubt import doubt
-from casr_studio.core.prediction import Prediction
+from casr_studio.analysis.prediction import Prediction
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.learning.model import Model
 from casr_studio.workflows.datasets import dataset_splits, load_dataset
@@ -43,12 +43,12 @@ def milliseconds(steps, label_count, usual_length):
     logits = 6 * np.eye(label_count)[classes] + 4 * random.normal(size=(steps, label_count))
     probabilities = softmax(gaussian_filter1d(logits, 2, axis=0), 1).astype(np.float32)
     raw, truth = (Segmentation.from_classes(c, labels) for c in (probabilities.argmax(1), classes))
-    prediction, priors = Prediction(labels, probabilities, raw), learn_priors([truth], labels)
+    prediction = Prediction(labels, probabilities, raw, priors=learn_priors([truth], labels))
     locked = truth.take(slice(1, None, max(2, len(truth) // 20)))
     times = []
     for _ in range(5):
         started = time.process_time()
-        doubt(prediction, decode(prediction, priors, locked))
+        doubt(prediction, prediction.around(locked))
         times.append(time.process_time() - started)
     return 1000 * statistics.median(times)
 
@@ -57,7 +57,7 @@ def errors_in_doubtful_fifth(model, examples):
     doubts, wrong = [], []
     for example in examples:
         prediction = model.predict(example.features)
-        suggestion = decode(prediction, model.run.priors)
+        suggestion = prediction.segmentation
         doubts.append(doubt(prediction, suggestion))
         wrong.append(np.array(suggestion.to_labels()) != np.array(example.labels.to_labels()))
     ranked = np.concatenate(wrong)[np.argsort(-np.concatenate(doubts))]

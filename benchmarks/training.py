@@ -15,7 +15,6 @@ import torch
 
 from benchmarks.baseline.networks import PLAIN
 from benchmarks.steps import clock
-from casr_studio.analysis.decoding import decode
 from casr_studio.analysis.scores import Counts, count
 from casr_studio.learning.examples import TrainingSet
 from casr_studio.learning.model import Model
@@ -69,7 +68,7 @@ def main():
         seconds, epochs = clock(device) - started, run.plan.epochs
         model = Model.load(out, str(device))
         scores = Counts.total(
-            count(decode(model.predict(example.features), run.priors), example.labels)
+            count(model.predict(example.features).segmentation, example.labels)
             for example in dataset.test
         ).scores()
         print(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from casr_studio.core.prediction import Prediction
+from casr_studio.analysis.prediction import Prediction
 from casr_studio.core.segmentation import Segmentation
 from tests.timelines import timeline
 

@@ -10,15 +10,17 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from casr_studio.core.edits import layered
 from casr_studio.core.errors import InputError
-from casr_studio.core.prediction import Prediction
 from casr_studio.core.segmentation import UNLABELLED, Ints, Segmentation
+
+if TYPE_CHECKING:
+    from casr_studio.analysis.prediction import Prediction
 
 Floats = NDArray[np.float64]
 
@@ -106,21 +108,18 @@ def learn_priors(segmentations: Iterable[Segmentation], labels: Sequence[str]) -
     )
 
 
-def decode(
-    prediction: Prediction, priors: Priors | None, locked: Segmentation | None = None
-) -> Segmentation:
+def decode(prediction: Prediction, locked: Segmentation) -> Segmentation:
     """Label every step of the prediction. Steps that `locked` labels keep that label.
 
     Without priors, the durations and order of the network's own output stand in for them.
     """
     length = len(prediction.probabilities)
-    locked = Segmentation.from_segments(length) if locked is None else locked
     if locked.length != length:
         raise InputError(f"{locked.length:,} locked steps do not fit a prediction of {length:,}.")
     if locked.labelled_frames == length:
         return locked
     labels = list(dict.fromkeys([*prediction.labels, *locked.names]))
-    priors = priors or learn_priors([prediction.raw], prediction.raw.names)
+    priors = prediction.priors or learn_priors([prediction.raw], prediction.raw.names)
     fixed = locked.to_classes(labels)
     order, durations = _tables(priors, labels)
     known = len(prediction.labels)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from casr_studio.core.prediction import Prediction
+from casr_studio.analysis.prediction import Prediction
 from casr_studio.core.segmentation import Segmentation
 
 

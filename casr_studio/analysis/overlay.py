@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from casr_studio.core.errors import InputError
+from casr_studio.core.labels import BACKGROUND, BLANK
 from casr_studio.core.segmentation import UNLABELLED, Ints, Segmentation
 
 
@@ -28,12 +29,19 @@ class Overlay:
 
 
 def overlay(first: Segmentation, second: Segmentation, names: Sequence[str] = ()) -> Overlay:
-    """Cut both at every boundary. Labels missing from `names` follow those in it."""
+    """Cut both at every boundary. Labels missing from `names` follow those in it.
+
+    Blank frames count as the label "background".
+    """
     if first.length != second.length:
         raise InputError(
             f"Segmentations of {first.length:,} and {second.length:,} frames cannot be compared. "
             "Align them first."
         )
+    first, second = (
+        track.renamed({BLANK: BACKGROUND}) if BLANK in track.names else track
+        for track in (first, second)
+    )
     known = tuple(dict.fromkeys([*names, *first.names, *second.names]))
     edges = np.concatenate(
         [[0, first.length], first.starts, first.stops, second.starts, second.stops]

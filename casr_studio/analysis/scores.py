@@ -11,7 +11,7 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from casr_studio.analysis.overlay import Overlay, overlay, run_numbers
-from casr_studio.core.labels import BACKGROUND_NAMES
+from casr_studio.core.labels import BACKGROUND, BACKGROUND_NAMES, BLANK
 from casr_studio.core.segmentation import UNLABELLED, Ints, Segmentation
 
 _OVERLAPS = (0.10, 0.25, 0.50)
@@ -95,12 +95,15 @@ def count(
     """Count one recording, as if the frames whose truth is unlabelled had been cut out.
 
     Touching equal labels are one segment. A gap in the prediction is wrong, and is no action.
+    A blank frame is background, so an action predicted there is a false alarm.
     """
     pieces = overlay(prediction, truth)
     pieces = pieces.take(pieces.second != UNLABELLED)
     frames = int(pieces.lengths.sum())
     if not frames:
         return Counts()
+    if BLANK in prediction.names or BLANK in truth.names:
+        background = {*background, BACKGROUND}
     is_action = np.array([name not in background for name in pieces.names] + [False])
 
     def runs(classes: Ints) -> _Runs:

@@ -3,7 +3,16 @@
 import colorsys
 from dataclasses import dataclass
 
-BACKGROUND_NAMES = frozenset({"background"})
+BLANK = ""
+"""Stands in a segmentation for frames that a person has seen, and to which no label applies.
+
+A model learns and suggests it like any label. It is never listed among a project's labels.
+"""
+
+BACKGROUND = "background"
+"""What a blank frame is called in scores, and in files with one label per frame."""
+
+BACKGROUND_NAMES = frozenset({BACKGROUND})
 """The labels that MS-TCN's scoring leaves out of Edit and F1."""
 
 BACKGROUND_COLOUR = "#8b929c"

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from casr_studio.core.errors import InputError, did_you_mean
+from casr_studio.core.labels import BLANK
 
 Ints = NDArray[np.int64]
 Texts = NDArray[np.object_]
@@ -111,7 +112,7 @@ class Segmentation:
     def __repr__(self) -> str:
         return f"Segmentation({self.length}, {[tuple(segment) for segment in self]})"
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         """The labels used, in order of first appearance."""
         return list(dict.fromkeys(self.labels.tolist()))
@@ -215,6 +216,18 @@ class Segmentation:
         notes = np.concatenate([self.notes, top.notes])[source[source >= 0]]
         starts, stops = edges[:-1][source >= 0], edges[1:][source >= 0]
         return Segmentation(self.length, starts, stops, labels, notes)
+
+    def without_blank(self) -> Segmentation:
+        """Keep only the segments that have a label."""
+        return self.take(self.labels != BLANK)
+
+    def gaps_blanked(self) -> Segmentation:
+        """Make every unlabelled frame blank."""
+        if self.labelled_frames == self.length:
+            return self
+        blank = Segmentation.from_segments(self.length, [Segment(0, self.length, BLANK)])
+        filled = blank.overlaid(self)
+        return filled.merged(filled.starts[filled.labels == BLANK])
 
     def restricted(self, where: Segmentation) -> Segmentation:
         """Keep only the frames that `where` labels."""

@@ -37,3 +37,12 @@ class Track:
     reviewed: Segmentation | None = None
     source: str = ""
     rank: int = 0
+    gaps_blank: bool = False
+    """Whether nothing happened between the segments, as in a file of intervals."""
+    suggested: Segmentation | None = None
+    """On export, the mask of the frames whose label only a model has chosen."""
+
+    @property
+    def seen(self) -> Segmentation:
+        """The segments, with the blank stretches between them."""
+        return self.segmentation.gaps_blanked() if self.gaps_blank else self.segmentation

@@ -11,8 +11,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from casr_studio.analysis.prediction import Prediction
 from casr_studio.core.errors import CasrError
-from casr_studio.core.prediction import Prediction
 from casr_studio.core.progress import SILENT, Monitor, Part, Progress
 from casr_studio.core.segmentation import Ints, Segmentation
 from casr_studio.formats.streams.features import FeatureSource
@@ -71,6 +71,7 @@ class Model:
             probabilities.numpy()[rows],
             Segmentation.from_classes(classes.numpy()[rows], self.run.labels),
             hidden.numpy(),
+            self.run.priors,
         )
 
     def adjacency(

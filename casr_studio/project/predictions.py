@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from casr_studio.analysis.decoding import Priors
+from casr_studio.analysis.prediction import Prediction
 from casr_studio.core.errors import InputError, StoreError
 from casr_studio.core.files import replacing
-from casr_studio.core.prediction import Prediction
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.tracks import Role, Track
 from casr_studio.project.history import Origin

@@ -107,11 +107,7 @@ def _sheets(path: Path, how: Conversion) -> Sequence[Sheet]:
     if labels is None:
         raise InputError(f"{path.name} holds class probabilities. Name the classes with --mapping.")
     prediction = read_probabilities(path, labels)
-    chosen = prediction.raw
-    if how.decode:
-        from casr_studio.analysis.decoding import decode
-
-        chosen = decode(prediction, None)
+    chosen = prediction.segmentation if how.decode else prediction.raw
     events = events_of(chosen)
     return [Sheet(path.name, how.options, events, False, None, chosen.length, role=Role.PREDICTION)]
 

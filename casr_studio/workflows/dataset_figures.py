@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from casr_studio.analysis.decoding import decode
 from casr_studio.analysis.similarity import Loader, spread_edges
 from casr_studio.analysis.statistics import transition_counts
 from casr_studio.core.errors import InputError, did_you_mean
@@ -64,7 +63,7 @@ def dataset_figure_data(
             # Totals leave out what a run trained on, so that need not be predicted.
             if key == name or title not in seen:
                 found = predictions[title] if key == name else model.predict(example.features)
-                tracks[title] = found.raw if raw else decode(found, model.run.priors)
+                tracks[title] = found.raw if raw else found.segmentation
         steps, rate = example.features.steps, example.features.steps_per_second
         timebase = Timebase.uniform(steps, rate) if rate else Timebase(steps)
         truth = {_TRUTH: example.labels} if len(example.labels) else {}

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from casr_studio.analysis.decoding import decode
 from casr_studio.core.errors import CasrError, InputError, StoreError
 from casr_studio.core.progress import SILENT, Monitor, Part, Progress
 from casr_studio.core.tracks import Role
@@ -66,7 +65,7 @@ def _predict_recording(
         presumed = not recording.test and recording.preferred(Role.TRUTH) is not None
         seen = name in model.run.trained_on if model.run.trained_on else presumed
         origin = Origin(run=run.name, seen=seen, model=describe_run(model.run, raw))
-        decoded = prediction.raw if raw else decode(prediction, priors)
+        decoded = prediction.raw if raw else prediction.segmentation
         adjacency = model.adjacency(features, 0) if model.run.recipe.casr else None
         project.predictions.add(recording, run, prediction, decoded, origin, priors, adjacency)
     corrections = recording.corrections()

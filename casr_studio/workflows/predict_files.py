@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from casr_studio.analysis.decoding import decode
 from casr_studio.core.errors import CasrError, InputError
 from casr_studio.core.files import cache_folder, replacing
 from casr_studio.core.progress import SILENT, Monitor, Part
@@ -55,7 +54,7 @@ def predict_files(
         own = media[name] or media_of(path, None, part, model.run.feature_origin)
         assert own.features is not None
         prediction = model.predict(own.features, part)
-        labels = prediction.raw if raw else decode(prediction, model.run.priors)
+        labels = prediction.raw if raw else prediction.segmentation
         track = Track("Prediction", own.on_frames(labels), role=Role.PREDICTION)
         write_labels(
             targets[name],

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from casr_studio.analysis.decoding import Priors, decode
+from casr_studio.analysis.decoding import Priors
 from casr_studio.analysis.doubt import alternatives, doubt
+from casr_studio.analysis.prediction import Prediction
 from casr_studio.core.corrections import Corrections
 from casr_studio.core.edits import without
-from casr_studio.core.prediction import Prediction
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.project.media import Media
 from casr_studio.project.predictions import Arrays
@@ -62,7 +62,7 @@ class Reviewer:
         human = corrections.human
         clashes = {name: f"\0{name}" for name in human.names if name in present.keys() - known}
         locked = media.on_steps(human.renamed(known | clashes), steps)
-        decoded = decode(prediction, priors, locked)
+        decoded = replace(prediction, priors=priors).around(locked)
         per_step = doubt(prediction, decoded)
         frames = np.arange(media.timebase.frames)
         per_frame = per_step[media.timebase.steps_at(frames, media.grid(steps))]

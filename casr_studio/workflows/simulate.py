@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from casr_studio.analysis.decoding import decode
 from casr_studio.core.edits import layered, paint
 from casr_studio.core.errors import InputError
 from casr_studio.core.files import replacing
@@ -60,7 +59,7 @@ def simulate(
     for done, example in enumerate(unseen):
         monitor.report(Progress("Simulating", done, len(unseen)))
         truth, prediction = example.labels.merged(), model.predict(example.features)
-        helped.append(correct(truth, partial(decode, prediction, model.run.priors)))
+        helped.append(correct(truth, prediction.around))
         from_scratch.append(correct(truth, partial(_on_blank, _blank(truth, background))))
     left_out = tuple(e.name for e in labelled if e.name in model.run.trained_on)
     return Simulation(tuple(e.name for e in unseen), tuple(helped), tuple(from_scratch), left_out)

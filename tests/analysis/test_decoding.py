@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from itertools import groupby, product
 
 import numpy as np
@@ -7,13 +8,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from casr_studio.analysis import decoding
-from casr_studio.analysis.decoding import Priors, decode, learn_priors
+from casr_studio.analysis.decoding import Priors, learn_priors
 from casr_studio.core.errors import InputError
 from casr_studio.core.segmentation import Segmentation
 from tests.predictions import believing, predicted
 from tests.timelines import drawn, timeline, timelines
 
 USUAL = learn_priors([timeline("a" * 10 + "b" * 10 + "c" * 10)] * 5, "abc")
+
+
+def decode(prediction, priors, locked=None):
+    prediction = replace(prediction, priors=priors)
+    return prediction.segmentation if locked is None else prediction.around(locked)
 
 
 def test_priors_count_nothing_across_a_gap_and_survive_json():

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from casr_studio.analysis.decoding import decode
 from casr_studio.core.errors import Cancelled
 from casr_studio.learning.examples import TrainingSet
 from casr_studio.learning.model import Model
@@ -27,7 +26,7 @@ def test_it_learns_a_small_task_and_survives_saving(tmp_path, backbone, casr):
 
     assert model.run == run == read_run(run.folder)
     assert ("CASR loss" in run.log[-1]) == casr
-    assert accuracy(decode(prediction, run.priors), unseen.labels) > 0.8
+    assert accuracy(prediction.segmentation, unseen.labels) > 0.8
     np.testing.assert_allclose(prediction.probabilities.sum(1), 1, atol=1e-4)
 
 

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import torch
 
-from casr_studio.analysis.decoding import decode
 from casr_studio.core.errors import InputError
 from casr_studio.learning.examples import TrainingSet
 from casr_studio.learning.model import Model
@@ -28,7 +27,7 @@ def test_boundaries_are_exact_although_windows_are_long(model, tmp_path):
     unseen = toy(tmp_path, "unseen", "c" * 77 + "a" * 91 + "b" * 83 + "a" * 74 + "c" * 86)
 
     assert model.run.plan.layout.window > 10
-    assert decode(model.predict(unseen.features), model.run.priors) == unseen.labels
+    assert model.predict(unseen.features).segmentation == unseen.labels
 
 
 def test_a_few_spans_of_one_recording_label_the_rest(tmp_path):
@@ -38,7 +37,7 @@ def test_a_few_spans_of_one_recording_label_the_rest(tmp_path):
 
     run = train(TrainingSet((example,), LABELS), make_recipe(epochs=60), tmp_path / "run")
 
-    decoded = decode(Model.load(run.folder).predict(example.features), run.priors)
+    decoded = Model.load(run.folder).predict(example.features).segmentation
     assert accuracy(decoded, toy(tmp_path, "r", truth).labels) > 0.95
 
 

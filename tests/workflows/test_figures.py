@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from casr_studio import Project
+from casr_studio.analysis.prediction import Prediction
 from casr_studio.core.errors import InputError
-from casr_studio.core.prediction import Prediction
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.timebase import Timebase
 from casr_studio.figures.catalogue import FIGURES

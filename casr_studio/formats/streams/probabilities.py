@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from casr_studio.analysis.prediction import Prediction
 from casr_studio.core.errors import InputError
-from casr_studio.core.prediction import Prediction
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.formats.streams.features import open_features
 

@@ -6,7 +6,6 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from casr_studio.analysis.decoding import decode
 from casr_studio.analysis.scores import Counts, count
 from casr_studio.core.errors import InputError
 from casr_studio.core.progress import Monitor, Part, Progress
@@ -66,7 +65,7 @@ def run_trial(trial: Trial, device: str | None, monitor: Monitor) -> Outcome:
     for done, example in enumerate(dataset.test):
         scoring.report(Progress("Scoring", done, len(dataset.test)))
         prediction = model.predict(example.features)
-        outputs = {"raw": prediction.raw, "decoded": decode(prediction, model.run.priors)}
+        outputs = {"raw": prediction.raw, "decoded": prediction.segmentation}
         for output, labels in outputs.items():
             counts[output].append(count(labels, example.labels, dataset.background))
             path = folder / "results" / output / stems[example.name]

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from casr_studio.analysis.decoding import decode
 from casr_studio.core.errors import AmbiguousError, CasrError, InputError, StoreError
 from casr_studio.core.progress import SILENT, Monitor, Part, Progress
 from casr_studio.core.timebase import Timebase
@@ -285,7 +284,7 @@ class _Importer:
             raise InputError(f"{path.name} needs its classes' names. Add their mapping.txt too.")
         steps = len(self.project[known]) if known else None
         prediction = read_probabilities(path, labels, steps)
-        decoded = decode(prediction, None)
+        decoded = prediction.segmentation
         with self.project.store.transaction():
             name = known or request.name
             if not known:

@@ -1,0 +1,85 @@
+"""The one rule for replacing files: only what we wrote ourselves, and nobody has changed since."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from casr_studio.core.errors import CasrError, InputError
+from casr_studio.core.files import data_folder, replacing
+
+
+class OverwriteError(InputError):
+    """Writing would replace a file that is someone else's. Passing `overwrite` allows it."""
+
+
+class OutputFolder:
+    """A folder that `author`, such as a project, writes into.
+
+    The digest of each file written is kept in the user's data folder, so that the output holds
+    nothing but what was asked for.
+    """
+
+    def __init__(self, folder: Path, author: str) -> None:
+        self.folder = folder.resolve()
+        name = hashlib.sha256(repr((str(self.folder), author)).encode()).hexdigest()[:32]
+        self._ledger = data_folder() / "written" / f"{name}.json"
+        self._digests: dict[str, str] = {}
+        with suppress(OSError, ValueError):
+            self._digests = json.loads(self._ledger.read_bytes())
+
+    def check(self, targets: Iterable[Path], inputs: Iterable[Path], overwrite: bool) -> None:
+        """Refuse targets that are `inputs` and, without `overwrite`, those that are not ours."""
+        present = sorted(path for path in targets if path.is_file())
+        refuse_inputs(present, inputs)
+        foreign = [] if overwrite else [path for path in present if not self.is_ours(path)]
+        if foreign:
+            others = f" and {len(foreign) - 1:,} more" if len(foreign) > 1 else ""
+            raise OverwriteError(f"This would replace the existing {foreign[0]}{others}.")
+
+    def is_ours(self, path: Path) -> bool:
+        known = self._digests.get(self._key(path))
+        return known is not None and path.is_file() and known == _digest(path)
+
+    def earlier(self) -> list[Path]:
+        """List the files that were written here before, whatever has become of them."""
+        return [self.folder / key for key in self._digests]
+
+    def remove(self, paths: Iterable[Path]) -> list[Path]:
+        """Delete those of some files that are still as we wrote them, and return them."""
+        removed = [path for path in paths if self.is_ours(path)]
+        for path in removed:
+            path.unlink()
+            del self._digests[self._key(path)]
+        self.remember([])
+        return removed
+
+    def remember(self, written: Iterable[Path]) -> None:
+        self._digests |= {self._key(path): _digest(path) for path in written if path.is_file()}
+        # Without the ledger, the next run merely asks before it replaces these files.
+        with suppress(CasrError), replacing(self._ledger) as draft:
+            draft.write_text(json.dumps(self._digests), encoding="utf-8")
+
+    def _key(self, path: Path) -> str:
+        path = path.parent.resolve() / path.name
+        inside = path.is_relative_to(self.folder)
+        return (path.relative_to(self.folder) if inside else path).as_posix()
+
+
+def refuse_inputs(targets: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Refuse to write over an input, which a link or another letter case may also name."""
+    present = {_identity(path): path for path in targets if path.exists()}
+    for path in filter(Path.exists, inputs if present else ()):
+        if target := present.get(_identity(path)):
+            raise InputError(f"{target} is an input, which is never overwritten. Write elsewhere.")
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,11 +1,9 @@
 """Features in tables: sensor logs and DeepLabCut poses, a row per step."""
 
-import datetime
 import math
 import re
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,11 +14,10 @@ from casr_studio.core.errors import InputError
 from casr_studio.core.words import counted
 from casr_studio.formats.names import natural_order
 from casr_studio.formats.parsing import columns
+from casr_studio.formats.parsing.numbers import measurement, read_numbers
 from casr_studio.formats.parsing.source import Source
 from casr_studio.formats.parsing.table import Row, Table, is_blank, key_of
-from casr_studio.formats.parsing.times import number
 
-_CHUNK_CELLS = 500_000
 _MOST_ROWS_PER_ROW = 10
 _NOT_FEATURES = {*columns.LABEL, *columns.TRACK, *columns.VIDEO} - {"value", "step", "phase"}
 _COUNTERS = {"index", "idx", "sample", "row", "id", "no", "unnamed0", "scorer", "coords"}
@@ -68,7 +65,7 @@ def _layout(split: str, rows: list[Row]) -> Layout | None:
 
     def is_data(row: Row) -> bool:
         filled = [cell for cell in row[:50] if not is_blank(cell)]
-        return 2 * sum(_value(cell) is not None for cell in filled) >= max(len(filled), 1)
+        return 2 * sum(measurement(cell) is not None for cell in filled) >= max(len(filled), 1)
 
     if not rows:
         return None
@@ -96,7 +93,7 @@ def _layout(split: str, rows: list[Row]) -> Layout | None:
     features, clocks, texts = [], [], []
     for column, key in enumerate(sample.keys):
         filled = [cell for cell in sample.cells(column) if not is_blank(cell)]
-        values = [value for value in map(_value, filled) if value is not None]
+        values = [value for value in map(measurement, filled) if value is not None]
         counts = column == 0 and (not key or not headed) and _is_steady(values)
         if not filled and (not key or not headed):
             continue
@@ -120,17 +117,6 @@ def _is_known(key: str) -> bool:
     """Tell a heading that is not a feature's."""
     timed = _CLOCKS.fullmatch(key) or columns.moment_unit(key) is not None
     return bool(timed) or key in _COUNTERS or key in _NOT_FEATURES
-
-
-def _value(cell: str) -> float | None:
-    """Read a number, a clock time, or a date and time as seconds."""
-    if (value := number(cell)) is not None:
-        return value
-    try:
-        moment = datetime.datetime.fromisoformat(cell.strip())
-    except ValueError:
-        return {"true": 1.0, "false": 0.0}.get(cell.strip().lower())
-    return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp()
 
 
 def _is_steady(values: list[float]) -> bool:
@@ -216,22 +202,5 @@ def _parsed(path: Path, *_version: int) -> tuple[Layout, NDArray[np.float64]]:
     layout = layout_of(source)
     if layout is None:
         raise InputError(f"{path.name} has no columns of numbers to use as features. Check it.")
-    rows = islice(source.rows(layout.split), layout.first, None)
-    chunks = []
-    while chunk := list(islice(rows, _CHUNK_CELLS // len(layout.header) + 1)):
-        table = Table.of(path.name, layout.header, iter(chunk))
-        chunks.append(np.array([_column(table, c) for c in layout.features + layout.clocks]).T)
-    return layout, np.concatenate(chunks)
-
-
-def _column(table: Table, column: int) -> list[float]:
-    cells = table.cells(column)
-    try:
-        return [float(cell) if cell else math.nan for cell in cells]
-    except ValueError:
-        values = [math.nan if is_blank(cell) else _value(cell) for cell in cells]
-    if None in values:
-        index = values.index(None)
-        found = f"{cells[index].strip()[:40]!r} under {table.header[column].strip()!r}"
-        raise table.error(index, f"{found} is not a number. Correct it, or leave the cell empty.")
-    return [value for value in values if value is not None]
+    wanted = layout.features + layout.clocks
+    return layout, read_numbers(source, layout.split, layout.first, layout.header, wanted)

@@ -1,0 +1,79 @@
+"""Columns of coordinates, from any tracker, gathered into poses."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from casr_studio.core.errors import InputError
+from casr_studio.core.poses import Poses
+
+AXES = ("x", "y", "z")
+LIKELIHOOD = "likelihood"
+MOST_POINTS = 2**27
+
+
+class Coordinate(NamedTuple):
+    """What a column holds. `axis` is one of `AXES`, or `LIKELIHOOD`."""
+
+    individual: str
+    part: str
+    axis: str
+
+
+def gather_poses(
+    file: str,
+    coordinates: Sequence[Coordinate],
+    values: NDArray[np.floating],
+    frames: NDArray[np.floating],
+    owners: Sequence[str] | None = None,
+) -> Poses:
+    """Place rows of `values` at their `frames`. `owners` names each row's individual."""
+    named = owners if owners is not None else [column.individual for column in coordinates]
+    individuals = {name: index for index, name in enumerate(dict.fromkeys(named))}
+    parts = {part: index for index, part in enumerate(dict.fromkeys(c.part for c in coordinates))}
+    axes = {column.axis for column in coordinates}
+    rows = _frame_numbers(file, frames, len(individuals) * len(parts))
+    whose = np.array([individuals[name] for name in owners or ()], np.int64)
+    slots = rows * len(individuals) + whose if len(whose) else rows
+    numbers, counts = np.unique(slots, return_counts=True)
+    if counts.max() > 1:
+        frame = rows[slots == numbers[counts.argmax()]][0]
+        raise InputError(
+            f"{file} has several rows for frame {frame:,}. Give each individual a name of its "
+            "own in a 'track' column, or keep one row per frame."
+        )
+
+    layers = [*AXES[: 3 if "z" in axes else 2], LIKELIHOOD]
+    table = np.full((rows.max() + 1, len(individuals), len(parts), len(layers)), np.nan, np.float32)
+    with np.errstate(over="ignore"):
+        for (individual, part, axis), column in zip(coordinates, values.T, strict=True):
+            owner = whose if len(whose) else individuals[individual]
+            table[rows, owner, parts[part], layers.index(axis)] = column
+    points = table[..., :-1].copy()
+    missing = ~np.isfinite(points).all(axis=-1)
+    points[missing] = np.nan
+    likelihoods = None
+    if LIKELIHOOD in axes:
+        # A point without a score was placed by a person.
+        likelihoods = np.nan_to_num(table[..., -1], nan=1).clip(0, 1)
+        likelihoods[missing] = 0
+    return Poses(points, likelihoods, tuple(individuals), tuple(parts))
+
+
+def _frame_numbers(file: str, frames: NDArray[np.floating], points_each: int) -> NDArray[np.int64]:
+    if not len(frames):
+        raise InputError(f"{file} has no rows of poses. Export it again.")
+    wrong = ~np.isfinite(frames) | (frames < 0) | (frames != np.round(frames))
+    if wrong.any():
+        raise InputError(
+            f"{file}: row {wrong.argmax() + 1:,} of the poses has no whole frame number. "
+            "Correct it, or export the file again."
+        )
+    if (frames.max() + 1) * points_each > MOST_POINTS:
+        raise InputError(
+            f"{file} reaches frame {frames.max():,.0f}, which makes more than {MOST_POINTS:,} "
+            "points. Split the recording."
+        )
+    return frames.astype(np.int64)

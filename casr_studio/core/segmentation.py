@@ -221,6 +221,12 @@ class Segmentation:
         """Keep only the segments that have a label."""
         return self.take(self.labels != BLANK)
 
+    def gaps(self) -> Segmentation:
+        """Return the unlabelled stretches, as blank segments."""
+        starts, stops = np.append(0, self.stops), np.append(self.starts, self.length)
+        labels, notes = np.full(len(starts), BLANK, object), np.full(len(starts), "", object)
+        return Segmentation(self.length, starts, stops, labels, notes).take(starts < stops)
+
     def gaps_blanked(self) -> Segmentation:
         """Make every unlabelled frame blank."""
         if self.labelled_frames == self.length:

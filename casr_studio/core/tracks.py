@@ -1,6 +1,7 @@
 """Tracks: the named timelines of a recording."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -41,8 +42,24 @@ class Track:
     """Whether nothing happened between the segments, as in a file of intervals."""
     suggested: Segmentation | None = None
     """On export, the mask of the frames whose label only a model has chosen."""
+    unseen: Segmentation | None = None
+    """The mask of the frames that `gaps_blank` leaves out, since nobody has looked at them."""
 
     @property
     def seen(self) -> Segmentation:
         """The segments, with the blank stretches between them."""
-        return self.segmentation.gaps_blanked() if self.gaps_blank else self.segmentation
+        if not self.gaps_blank:
+            return self.segmentation
+        filled = self.segmentation.gaps_blanked()
+        return filled.overlaid(self.segmentation, self.unseen) if self.unseen else filled
+
+    def moved(self, move: Callable[[Segmentation], Segmentation]) -> "Track":
+        """Put the segments and masks on other frames. Those that `move` adds are unseen."""
+        seen = move(self.seen)
+        return replace(
+            self,
+            segmentation=seen.without_blank(),
+            gaps_blank=True,
+            unseen=seen.gaps() or None,
+            suggested=None if self.suggested is None else move(self.suggested),
+        )

@@ -5,13 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from casr_studio.core.errors import InputError
+from casr_studio.formats.events import UNLABELLED_WORD
 from casr_studio.formats.names import bare_name
 from casr_studio.formats.parsing.columns import LABEL
 from casr_studio.formats.parsing.source import Source
 from casr_studio.formats.parsing.text import quoted, read_text, split_lines, unquoted, write_text
-
-UNLABELLED_WORD = "<unlabelled>"
-"""Stands for a frame without a label, wherever a format needs a word for every frame."""
 
 _ID_FIRST = re.compile(r'"?(?P<id>\d{1,9})(?:\.0*)?"?(?:[,;:|=]\s*|\s+(?:[:|=-]\s+)?)(?P<name>.+)')
 _ID_LAST = re.compile(r'(?P<name>.*[^\s,;:|=])(?:\s*[,;:|=]\s*|\s+)"?(?P<id>\d{1,9})"?')

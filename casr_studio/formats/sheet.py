@@ -3,11 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import repeat
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -16,30 +12,14 @@ from numpy.typing import NDArray
 from casr_studio.core.errors import AmbiguousError, InputError
 from casr_studio.core.segmentation import Ints, Segmentation
 from casr_studio.core.timebase import Timebase
-from casr_studio.core.tracks import Point, Role, Track
+from casr_studio.core.tracks import Role, Track
 from casr_studio.core.words import counted
+from casr_studio.formats.events import Events
+from casr_studio.formats.lanes import Sorter
 from casr_studio.formats.options import ReadOptions
-from casr_studio.formats.parsing.text import composed
 
 MOST_FRAMES = 20_000_000
-MOST_TRACKS = 1000
-UNNAMED = "unnamed"
-"""The label of a segment that its file gives no text."""
-
 _MOST_FRAMES_OFF = 32
-
-
-class Event(NamedTuple):
-    """A label over `[start, stop)`, in its sheet's unit. Equal ends mark a point.
-
-    An infinite `stop` is the end of the recording.
-    """
-
-    start: float
-    stop: float
-    label: str
-    track: str = ""
-    note: str = ""
 
 
 class Placed(NamedTuple):
@@ -55,12 +35,13 @@ class Sheet:
 
     `video` is the recording's name, where the file gives one. Only per-frame formats have a
     `length`. `fps`, `duration_seconds` and `least_frames` are what the file says of its video,
-    and serve only where the recording itself cannot.
+    and serve only where the recording itself cannot. With `gaps_blank`, nothing happened where
+    there is no event, except where one is labelled `UNLABELLED_WORD`.
     """
 
     file: str
     options: ReadOptions
-    events: Sequence[Event] = field(repr=False)
+    events: Events = field(repr=False)
     in_seconds: bool
     video: str | None = None
     length: int | None = None
@@ -69,6 +50,7 @@ class Sheet:
     least_frames: int = 1
     notes: tuple[str, ...] = ()
     role: Role = Role.TRUTH
+    gaps_blank: bool = True
 
     @property
     def rate(self) -> float | None:
@@ -100,7 +82,7 @@ class Sheet:
             frames = timebase.nearest_frames(edges + 1e-9)
         else:
             timebase = timebase or Timebase(
-                self._checked_length(max(_extent(edges, 1), self.least_frames))
+                self._checked_length(max(_extent(edges, self.events.real, 1), self.least_frames))
             )
             end, slack = timebase.frames, 0
             self._check_frames_fit(edges, timebase)
@@ -108,7 +90,8 @@ class Sheet:
 
         outside = (edges[0] > end + slack) | (edges[1] < -slack)
         outside |= (edges[0] < edges[1]) & ((edges[0] >= end) | (edges[1] <= 0))
-        if len(outside) and outside.all():
+        real = self.events.real
+        if real.any() and outside[real].all():
             raise InputError(
                 f"Every label in {self.file} lies outside the recording's {timebase.frames:,} "
                 "frames. Check that the files belong together, and the unit of the times."
@@ -116,9 +99,9 @@ class Sheet:
         cut = ~outside & ((np.nan_to_num(edges[1], posinf=0) > end + slack) | (edges[0] < -slack))
         short = ~outside & (frames[0] == frames[1]) & (edges[0] < edges[1])
         for which, what in (
-            (outside, f"outside the recording's {timebase.frames:,} frames, left out"),
-            (cut, "partly outside the recording, cut to fit"),
-            (short, "shorter than a frame, kept as point events"),
+            (outside & real, f"outside the recording's {timebase.frames:,} frames, left out"),
+            (cut & real, "partly outside the recording, cut to fit"),
+            (short & real, "shorter than a frame, kept as point events"),
         ):
             if which.any():
                 first = self.events[int(which.argmax())].label
@@ -130,7 +113,7 @@ class Sheet:
 
     def edges(self) -> NDArray[np.float64]:
         """Return the starts and the stops, as two rows."""
-        edges = np.array([[e.start for e in self.events], [e.stop for e in self.events]], float)
+        edges = self.events.edges
         wrong = ~((abs(edges[0]) < 1e15) & (edges[1] >= edges[0]))
         wrong |= (edges[1] >= 1e15) & np.isfinite(edges[1])
         if wrong.any():
@@ -152,7 +135,9 @@ class Sheet:
             )
         if timebase is not None:
             return Timebase.uniform(timebase.frames, fps)
-        frames = max(_extent(seconds, fps), (self.duration_seconds or 0) * fps + 0.5)
+        frames = max(
+            _extent(seconds, self.events.real, fps), (self.duration_seconds or 0) * fps + 0.5
+        )
         return Timebase.uniform(self._checked_length(frames), fps)
 
     def _checked_length(self, frames: float) -> int:
@@ -174,52 +159,10 @@ class Sheet:
             )
 
     def _tracks(self, frames: Ints, length: int, notes: list[str]) -> Placed:
-        """Sort events, those at frame -1 aside, into a track per name and level of overlap."""
-        given, owners, comments = (
-            list(map(attrgetter(part), self.events)) for part in Event._fields[2:]
-        )
-        texts = {text: composed(text) for text in {*given, *owners, *comments}}
-        labels = np.array([texts[label] or UNNAMED for label in given], object)
-        remarks = np.array([texts[comment] for comment in comments], object)
-        members = defaultdict(list)
-        for index, owner in enumerate(owners):
-            members[texts[owner]].append(index)
-        starts, stops = frames
-        taken = set(members)
-        tracks: list[Track] = []
-        for name, indices in (members or {"": []}).items():
-            own = np.array(indices, np.int64)
-            own = own[starts[own] >= 0]
-            own = own[np.argsort(starts[own], kind="stable")]
-            points = tuple(
-                Point(min(int(starts[i]), length - 1), labels[i], remarks[i])
-                for i in own[starts[own] == stops[own]]
-            )
-            lanes = _lanes(own[starts[own] < stops[own]], starts, stops)
-            if len(tracks) + len(lanes) > MOST_TRACKS:
-                raise InputError(
-                    f"{self.file} needs more than {MOST_TRACKS:,} tracks for one video. "
-                    "If it covers many videos, name them in a 'video' column."
-                )
-            for level, lane in enumerate(lanes):
-                segments = Segmentation(
-                    length, starts[lane], stops[lane], labels[lane], remarks[lane]
-                )
-                title = _spare_name(name, taken) if level else name
-                tracks.append(Track(title, segments, () if level else points, self.role))
-            if len(lanes) > 1:
-                moved = counted(sum(map(len, lanes[1:])), "overlapping segment")
-                place = f" of {name!r}" if name else ""
-                further = counted(len(lanes) - 1, "further track")
-                notes.append(f"{self.file}: {moved}{place} went to {further}.")
-        return Placed(tuple(tracks), tuple(notes))
-
-
-def events_of(segmentation: Segmentation, track: str = "") -> list[Event]:
-    starts, stops, labels = (
-        column.tolist() for column in (segmentation.starts, segmentation.stops, segmentation.labels)
-    )
-    return list(map(Event, starts, stops, labels, repeat(track), segmentation.notes))
+        nothing = Segmentation.from_segments(length)
+        empty = Track("", nothing, role=self.role, gaps_blank=self.gaps_blank)
+        tracks = Sorter(self.file, empty, notes).tracks(self.events.at(frames.astype(float)))
+        return Placed(tracks, tuple(notes))
 
 
 def frames_allowed(frames: float) -> float:
@@ -227,33 +170,9 @@ def frames_allowed(frames: float) -> float:
     return frames + max(_MOST_FRAMES_OFF, frames / 50)
 
 
-def _extent(edges: NDArray[np.float64], fps: float) -> float:
+def _extent(edges: NDArray[np.float64], real: NDArray[np.bool_], fps: float) -> float:
     """Return the frames needed to hold every event, a last point included."""
     frames = edges * fps + 0.5
-    return float(np.max(np.maximum(frames[0] + 1, np.nan_to_num(frames[1], posinf=0)), initial=0))
-
-
-def _lanes(order: Ints, starts: Ints, stops: Ints) -> list[Ints]:
-    """Put each segment, in order of start, in the first lane that is free."""
-    if (starts[order][1:] >= stops[order][:-1]).all():
-        return [order]
-    lanes: list[list[int]] = []
-    ends: list[int] = []
-    for index, start, stop in np.stack([order, starts[order], stops[order]], 1).tolist():
-        lane = next((lane for lane, end in enumerate(ends) if end <= start), len(ends))
-        if lane == len(ends):
-            lanes.append([])
-            ends.append(0)
-        lanes[lane].append(index)
-        ends[lane] = stop
-        if lane > MOST_TRACKS:
-            break
-    return [np.array(lane) for lane in lanes]
-
-
-def _spare_name(name: str, taken: set[str]) -> str:
-    level = 2
-    while (spare := f"{name or 'Overlap'} {level}") in taken:
-        level += 1
-    taken.add(spare)
-    return spare
+    return float(
+        np.max(np.maximum(frames[0] + real, np.nan_to_num(frames[1], posinf=0)), initial=0)
+    )

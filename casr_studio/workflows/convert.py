@@ -12,12 +12,15 @@ from casr_studio.core.timebase import Timebase
 from casr_studio.core.tracks import Role, Track
 from casr_studio.core.words import listed
 from casr_studio.formats.detect import Kind, kind_of, recording_name
+from casr_studio.formats.events import Events
 from casr_studio.formats.labels import WRITERS, format_for, read_labels, write_labels
+from casr_studio.formats.lanes import suggestions_name
 from casr_studio.formats.mapping import find_mapping, own_mapping, read_mapping
 from casr_studio.formats.names import file_names, match_name, similar_labels, unique
 from casr_studio.formats.options import ReadOptions
-from casr_studio.formats.sheet import MOST_FRAMES, Sheet, events_of
+from casr_studio.formats.sheet import MOST_FRAMES, Sheet
 from casr_studio.formats.streams.probabilities import read_probabilities
+from casr_studio.workflows.overwriting import refuse_inputs
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,10 @@ def convert(source: Path, out: Path, how: Conversion, monitor: Monitor = SILENT)
     notes: list[str] = []
     videos = _paired(list(sheets), how.videos, source, notes)
     recordings = [_placed(name, sheets[name], video, how, notes) for name, video in videos.items()]
+    if not how.tracks:
+        recordings = [
+            _with_one_source(each, WRITERS[key].marks_sources, notes) for each in recordings
+        ]
     recordings = _with_tracks(recordings, how.tracks, source)
     recordings, labels = _with_labels(recordings, how, notes)
 
@@ -79,7 +86,7 @@ def convert(source: Path, out: Path, how: Conversion, monitor: Monitor = SILENT)
         stems = file_names(recording.name for recording in recordings).values()
         targets = [folder / f"{stem}{suffix or WRITERS[key].suffix}" for stem in stems]
     written = targets + [own_mapping(target) for target in targets if key == "ids"]
-    _refuse_overwriting(written, [*inputs, *videos.values(), how.mapping])
+    refuse_inputs(written, filter(None, [*inputs, *videos.values(), how.mapping]))
     for done, (target, recording) in enumerate(zip(targets, recordings, strict=True)):
         name, video, timebase, tracks = recording
         notes += write_labels(
@@ -108,7 +115,7 @@ def _sheets(path: Path, how: Conversion) -> Sequence[Sheet]:
         raise InputError(f"{path.name} holds class probabilities. Name the classes with --mapping.")
     prediction = read_probabilities(path, labels)
     chosen = prediction.segmentation if how.decode else prediction.raw
-    events = events_of(chosen)
+    events = Events.of_segments(chosen)
     return [Sheet(path.name, how.options, events, False, None, chosen.length, role=Role.PREDICTION)]
 
 
@@ -177,7 +184,7 @@ def _placed(
     # Equal names are numbered.
     names = unique(map(str, range(len(tracks))), lambda index: tracks[int(index)].name).values()
     tracks = [
-        replace(track, name=title, segmentation=track.segmentation.resized(frames))
+        replace(track.moved(lambda own: own.resized(frames)), name=title)
         for track, title in zip(tracks, names, strict=True)
     ]
     return _Recording(recording_name(video) if video else name, video, timebase, tracks)
@@ -196,7 +203,24 @@ def _tracks(
     # A few frames short of its video, a label per frame stays as long as its features.
     if grid.frames_per_step == 1 and grid.steps < timebase.frames and not how.frames:
         return tracks
-    return [replace(t, segmentation=timebase.to_frames(t.segmentation, grid)) for t in tracks]
+    return [track.moved(lambda own: timebase.to_frames(own, grid)) for track in tracks]
+
+
+def _with_one_source(recording: _Recording, marks_sources: bool, notes: list[str]) -> _Recording:
+    """Of a table with a model's rows, keep them only where the output can say whose they are."""
+    mixed = [track for track in recording.tracks if track.suggested is not None]
+    people = [track for track in recording.tracks if track.suggested is None]
+    if not mixed or not people:
+        return recording
+    if not marks_sources:
+        names = listed([track.name for track in mixed])
+        notes.append(f"A model's suggestions were left out. --track writes them: {names}.")
+        return recording._replace(tracks=people)
+    whole = {track.name: track for track in mixed}
+    tracks = [
+        replace(whole.pop(suggestions_name(track.name), track), name=track.name) for track in people
+    ]
+    return recording._replace(tracks=[*tracks, *whole.values()])
 
 
 def _with_tracks(
@@ -237,13 +261,3 @@ def _with_labels(
 
     recordings = [each._replace(tracks=list(map(renamed, each.tracks))) for each in recordings]
     return recordings, list(dict.fromkeys(merged.get(label, label) for label in labels))
-
-
-def _refuse_overwriting(targets: list[Path], inputs: list[Path | None]) -> None:
-    # A link, or another letter case, can name the same file.
-    identities = {(status.st_dev, status.st_ino) for status in (p.stat() for p in inputs if p)}
-    for target in targets:
-        if target.exists() and (target.stat().st_dev, target.stat().st_ino) in identities:
-            raise InputError(
-                f"{target} is an input, which is never overwritten. Choose another name."
-            )

@@ -8,11 +8,13 @@ from pathlib import Path
 
 from casr_studio.analysis.scores import Counts, count
 from casr_studio.core.errors import AmbiguousError, InputError, did_you_mean
-from casr_studio.core.labels import BACKGROUND_NAMES
+from casr_studio.core.labels import BACKGROUND, BACKGROUND_NAMES, BLANK
 from casr_studio.core.progress import SILENT, Monitor
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.timebase import Timebase
+from casr_studio.core.tracks import Role, Track
 from casr_studio.core.words import listed
+from casr_studio.formats.lanes import suggestions_name
 from casr_studio.formats.mapping import find_mapping
 from casr_studio.formats.names import similar_labels
 from casr_studio.formats.options import ReadOptions
@@ -56,7 +58,8 @@ def evaluate(
     said, true = ({name for pair in pairs.values() for name in pair[i].names} for i in (0, 1))
     if not true:
         raise InputError(f"{truths} labels no frames, so there is nothing to score against.")
-    if said and _are_ids(said) != _are_ids(true) and not said & true:
+    said, true = said - {BLANK}, true - {BLANK}
+    if said and true and _are_ids(said) != _are_ids(true) and not said & true:
         ids, names = (said, true) if _are_ids(said) else (true, said)
         mapping = find_mapping(truths if _are_ids(said) else predictions) or ()
         if reading.options.mapping or not names <= set(mapping):
@@ -83,9 +86,10 @@ def _placed(
     prediction: Sheet, truth: Sheet, reading: Reading, notes: list[str]
 ) -> tuple[Segmentation, Segmentation]:
     """Put both on the truth's frames. A table has no length, so it may end before the other."""
-    true = _track(truth, reading.truth_track, "truth_track", None, notes)
+    true_track = _track(truth, Role.TRUTH, reading.truth_track, None, notes)
     timebase = Timebase(truth.length) if truth.length else None
-    said = _track(prediction, reading.prediction_track, "prediction_track", timebase, notes)
+    said_track = _track(prediction, Role.PREDICTION, reading.prediction_track, timebase, notes)
+    said, true = said_track.seen, true_track.seen
     frames = truth.length or max(said.length, true.length)
     if truth.length is None and prediction.length == frames - 1:
         notes.append(f"{truth.file} ends one frame after its prediction: that frame is left out.")
@@ -107,23 +111,45 @@ def _placed(
                     "start": "Match them from the start; missing frames are wrong",
                 },
             )
+    if prediction.length is None:
+        said = _lengthened(said_track, frames)
+    if truth.length is None:
+        true = _lengthened(true_track, frames)
     return said.resized(frames), true.resized(frames)
 
 
+def _lengthened(track: Track, frames: int) -> Segmentation:
+    """Continue a table past its last row as it ends: blank, or unseen."""
+    last = track.segmentation.length - 1
+    if track.unseen and track.unseen.index_at(last) is not None:
+        return track.seen
+    unseen = track.unseen.resized(frames) if track.unseen else None
+    return replace(track, segmentation=track.segmentation.resized(frames), unseen=unseen).seen
+
+
 def _track(
-    sheet: Sheet, wanted: str | None, option: str, timebase: Timebase | None, notes: list[str]
-) -> Segmentation:
+    sheet: Sheet, role: Role, wanted: str | None, timebase: Timebase | None, notes: list[str]
+) -> Track:
     placed = sheet.place(timebase)
     notes += placed.notes
-    tracks = {track.name: track.segmentation for track in placed.tracks}
-    filled = [name for name, track in tracks.items() if len(track)] or list(tracks)[:1]
+    tracks = {track.name: track for track in placed.tracks}
+    if role is Role.TRUTH:
+        tracks = {name: track for name, track in tracks.items() if track.suggested is None}
+        if not tracks:
+            raise InputError(f"{sheet.file} holds only a model's suggestions, which are no truth.")
+    else:
+        tracks = {name: tracks.get(suggestions_name(name), own) for name, own in tracks.items()}
+        tracks = {
+            name: own for name, own in tracks.items() if name not in map(suggestions_name, tracks)
+        }
+    filled = [name for name, track in tracks.items() if len(track.segmentation)] or list(tracks)[:1]
     if wanted in tracks:
         return tracks[wanted]
     if len(filled) == 1 and (wanted is None or not filled[0]):
         return tracks[filled[0]]
     problem = "has several tracks" if wanted is None else f"has no track {wanted!r}"
-    choices = {name or '""': f"{len(tracks[name]):,} segments" for name in filled}
-    raise AmbiguousError(f"{sheet.file} {problem}.", option, choices)
+    choices = {name or '""': f"{len(tracks[name].segmentation):,} segments" for name in filled}
+    raise AmbiguousError(f"{sheet.file} {problem}.", f"{role}_track", choices)
 
 
 def _spellings(said: set[str], true: set[str], notes: list[str]) -> dict[str, str]:
@@ -134,7 +160,7 @@ def _spellings(said: set[str], true: set[str], notes: list[str]) -> dict[str, st
             (spelling,) = right
             spellings |= {name: spelling for name in group if name != spelling}
     notes += [f"The predicted {old!r} counts as {new!r}." for old, new in spellings.items()]
-    if strange := sorted(said - true - set(spellings)):
+    if strange := sorted(said - true - {BACKGROUND, *spellings}):
         notes.append(f"Predicted, but nowhere in the truth: {listed(strange)}.")
     return spellings
 

@@ -70,6 +70,20 @@ def test_losses_are_reported_and_a_track_can_be_chosen(run):
         run("in.csv", "out.txt", "--track", "twoo")
 
 
+def test_blank_unseen_and_suggested_frames_stay_apart(run):
+    table = [
+        "start_frame,stop_frame,start_seconds,stop_seconds,label,source,unlabelled",
+        "0,1,,,a,person,",
+        "2,3,,,b,model,[3 to 4)",
+    ]
+    assert "suggestions were left out" in run(
+        "in.csv", "out.txt", files={"in.csv": "\n".join(table)}
+    )
+    assert lines("out.txt") == ["a", "background", "<unlabelled>", "<unlabelled>"]
+    run("in.csv", "out.csv")
+    assert lines("out.csv") == table
+
+
 def test_our_table_carries_its_rate(run):
     run("a.txt", "a.csv", "--fps", "30000/1001", files={"a.txt": "x\n" * 20 + "y\n" * 10})
     run("a.csv", "a.srt")

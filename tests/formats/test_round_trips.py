@@ -57,7 +57,8 @@ def tracks(draw, keeps, labels, notes):
         segmentation = Segmentation.from_segments(FRAMES, segments)
         frames = draw(st.sets(st.integers(0, FRAMES - 1), max_size=2 * ("points" in keeps)))
         points = tuple(Point(frame, draw(labels), draw(note)) for frame in sorted(frames))
-        made.append(Track(name, segmentation if "cuts" in keeps else segmentation.merged(), points))
+        segmentation = segmentation if "cuts" in keeps else segmentation.merged()
+        made.append(Track(name, segmentation, points, gaps_blank="cuts" in keeps))
     return made
 
 
@@ -161,8 +162,8 @@ def test_deepethogram_keeps_overlaps(tmp_path):
 
 def test_our_files_have_the_documented_form(tmp_path):
     track = Track("Truth", timeline("aa.b"), (Point(2, "beep"),))
-    for name in ("out.csv", "out.txt"):
-        write_labels(tmp_path / name, [track], Timebase.uniform(4, 2))
+    write_labels(tmp_path / "out.txt", [track], Timebase.uniform(4, 2))
+    write_labels(tmp_path / "out.csv", [replace(track, gaps_blank=True)], Timebase.uniform(4, 2))
     assert (tmp_path / "out.txt").read_bytes() == b"a\na\n<unlabelled>\nb\n"
     assert (tmp_path / "out.csv").read_text().splitlines() == [
         "start_frame,stop_frame,start_seconds,stop_seconds,label",

@@ -114,8 +114,33 @@ def test_one_table_can_hold_the_truth_of_many_recordings(tmp_path, write):
 
     evaluation = evaluate(tmp_path / "said", truth)
 
-    assert scores(evaluation).accuracy == 75
-    assert evaluation.notes == ["Frames left out because their truth is unlabelled: 1."]
+    assert scores(evaluation).accuracy == 60
+    assert evaluation.notes == []
+
+
+def test_an_action_in_a_blank_stretch_is_a_false_alarm(write):
+    truth = write("true.csv", "start_frame,stop_frame,label\n0,2,a\n")
+
+    found = scores(evaluate(write("said.txt", "a\na\nbackground\na\n"), truth))
+
+    assert (found.accuracy, found.edit) == (75, 50)
+
+
+def test_a_gap_in_predicted_intervals_is_blank(write):
+    said = write("said.csv", "start_frame,stop_frame,label\n1,2,a\n")
+
+    assert scores(evaluate(said, write("v.txt", "background\na\nbackground\n"))).accuracy == 100
+
+
+def test_a_models_rows_are_scored_but_are_no_truth(write):
+    header = "start_frame,stop_frame,start_seconds,stop_seconds,label,source\n"
+    mixed = write("mixed.csv", f"{header}0,2,,,a,person\n2,4,,,b,model\n")
+    other = write("v.txt", "aabc")
+
+    assert scores(evaluate(mixed, other)).accuracy == 75
+    assert Counts.total(evaluate(other, mixed).counts.values()).frames == 2
+    with pytest.raises(InputError, match="only a model's suggestions"):
+        evaluate(other, write("guess.csv", f"{header}0,4,,,b,model\n"))
 
 
 def test_several_tracks_need_a_choice(write):

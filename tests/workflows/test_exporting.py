@@ -17,7 +17,7 @@ def test_labels_export_per_frame_and_as_a_table(project, tmp_path):
     lines = (tmp_path / "out" / "clip.txt").read_text().split()
     assert lines == ["<unlabelled>", "cut", "cut", "<unlabelled>", "<unlabelled>"]
     header, row = (tmp_path / "out" / "clip.csv").read_text("utf-8-sig").splitlines()
-    assert header == "start_frame,stop_frame,start_seconds,stop_seconds,label"
+    assert header == "start_frame,stop_frame,start_seconds,stop_seconds,label,unlabelled"
     assert [float(cell) for cell in row.split(",")[:4]] == [1, 3, 0.1, 0.3]
 
 

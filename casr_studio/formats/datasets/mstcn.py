@@ -13,11 +13,11 @@ from casr_studio.core.progress import SILENT, Monitor, Progress
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.words import counted
 from casr_studio.formats.detect import is_image_sequence, subfolder
+from casr_studio.formats.events import UNLABELLED_WORD
 from casr_studio.formats.labels import read_labels
 from casr_studio.formats.labels.per_frame import as_word, joined
 from casr_studio.formats.mapping import (
     MOST_NAME_CHARACTERS,
-    UNLABELLED_WORD,
     read_bundle,
     read_mapping,
     write_mapping,
@@ -103,7 +103,8 @@ def _files(folder: Path | None, suffixes: Collection[str]) -> dict[str, Path]:
 
 def _labels_used(truths: Collection[Path]) -> tuple[str, ...]:
     sheets = (sheet for path in truths for sheet in read_labels(path).sheets)
-    return tuple(sorted({event.label for sheet in sheets for event in sheet.events}))
+    used = {label for sheet in sheets for label in sheet.events.labels}
+    return tuple(sorted(used - {UNLABELLED_WORD}))
 
 
 def _splits(folder: Path | None, entries: Collection[str]) -> dict[int, Split]:

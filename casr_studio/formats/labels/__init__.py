@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from casr_studio.core.errors import AmbiguousError, InputError, did_you_mean
+from casr_studio.core.labels import BACKGROUND, BLANK
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.timebase import Timebase
 from casr_studio.core.tracks import Track
@@ -85,16 +86,19 @@ class Writer(NamedTuple):
     suffix: str
     write: Callable[[Export], None]
     needs_times: bool = False
+    marks_sources: bool = False
 
 
 WRITERS = {
     "frames": Writer(
         "One label per frame", ".txt", partial(per_frame.write_lines, reads_as=_reads_as)
     ),
-    "table": Writer("Segment table (CSV)", ".csv", segment_table.write_csv),
-    "tsv": Writer("Segment table (TSV)", ".tsv", segment_table.write_tsv),
-    "xlsx": Writer("Segment table (Excel)", ".xlsx", segment_table.write_xlsx),
-    "json": Writer("Segment table (JSON)", ".json", segment_table.write_records),
+    "table": Writer("Segment table (CSV)", ".csv", segment_table.write_csv, marks_sources=True),
+    "tsv": Writer("Segment table (TSV)", ".tsv", segment_table.write_tsv, marks_sources=True),
+    "xlsx": Writer("Segment table (Excel)", ".xlsx", segment_table.write_xlsx, marks_sources=True),
+    "json": Writer(
+        "Segment table (JSON)", ".json", segment_table.write_records, marks_sources=True
+    ),
     "result": Writer("MS-TCN result file", "", per_frame.write_result),
     "ids": Writer("Class ids (NumPy)", ".npy", class_ids.write),
     "elan": Writer("ELAN", ".eaf", elan.write, True),
@@ -167,7 +171,8 @@ def write_labels(
 ) -> list[str]:
     """Write tracks of `timebase.frames` frames, and return what the format could not hold.
 
-    `name` is the recording's, and `labels` gives the order of class ids.
+    `name` is the recording's, and `labels` gives the order of class ids. Blank frames are
+    `background` where each frame has a label, and nothing elsewhere.
     """
     path = Path(path)
     writer = WRITERS[format_for(path, format)]
@@ -181,7 +186,9 @@ def write_labels(
             "the rate.",
             "fps",
         )
-    names = list(labels)
+    # Blank segments become gaps, which every writer can then leave out or fill.
+    tracks = [track.moved(lambda same: same) for track in tracks]
+    names = [BACKGROUND if label == BLANK else label for label in labels]
     for track in tracks:
         if track.segmentation.length != timebase.frames:
             raise InputError(

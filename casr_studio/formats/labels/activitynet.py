@@ -3,11 +3,12 @@
 from typing import Any
 
 from casr_studio.core.tracks import Role
+from casr_studio.formats.events import Event
 from casr_studio.formats.labels.export import Export
 from casr_studio.formats.names import bare_name
 from casr_studio.formats.parsing.source import Source
 from casr_studio.formats.parsing.text import write_json
-from casr_studio.formats.sheet import Event, Sheet
+from casr_studio.formats.sheet import Sheet
 
 
 def read(source: Source) -> list[Sheet] | None:

@@ -2,12 +2,13 @@
 
 import re
 
+from casr_studio.formats.events import UNNAMED
 from casr_studio.formats.labels.export import Export
 from casr_studio.formats.labels.tables import segments
 from casr_studio.formats.parsing.source import Source
 from casr_studio.formats.parsing.table import Table, guarded
 from casr_studio.formats.parsing.text import one_line, write_text
-from casr_studio.formats.sheet import UNNAMED, Sheet
+from casr_studio.formats.sheet import Sheet
 
 # Audacity writes six decimals, and follows a label with its frequencies after a backslash.
 _ROW = re.compile(r"^ *-?\d+[.,]\d{6} *\t *-?\d+[.,]\d{6} *(\t(?!-?\d+[.,]\d{6})|[\r\n]|$)")

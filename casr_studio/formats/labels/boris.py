@@ -11,12 +11,13 @@ import numpy as np
 from casr_studio.core.errors import InputError
 from casr_studio.core.timebase import Timebase
 from casr_studio.core.words import counted
+from casr_studio.formats.events import Event, Events
 from casr_studio.formats.labels.export import Export
 from casr_studio.formats.names import bare_name
 from casr_studio.formats.parsing.source import Source
 from casr_studio.formats.parsing.table import Table, key_of, write_table
 from casr_studio.formats.parsing.times import number
-from casr_studio.formats.sheet import Event, Placed, Sheet
+from casr_studio.formats.sheet import Placed, Sheet
 
 _NOBODY = "No focal subject"
 _PLAYER = re.compile(r"[|;, ]*player #\d+: *", re.IGNORECASE)
@@ -191,7 +192,7 @@ class _LastInChain(Sheet):
                 f"{self.file}: without {self.video}'s video, its times count from the first video."
             )
             return replace(self, notes=(*self.notes, note)).place_edges(edges, timebase)
-        edges -= self.total - timebase.duration_seconds
+        edges = edges - self.total + timebase.duration_seconds
         if edges.min() < -1:
             raise InputError(_unknown_lengths(self.file))
         return self.place_edges(edges, timebase)
@@ -218,7 +219,7 @@ def _sheets(source: Source, observations: Sequence[_Observation]) -> list[Sheet]
                 named = [
                     e._replace(track=f"{observation.name} {e.track}".strip()) for e in sheet.events
                 ]
-                sheet = replace(sheet, events=named)
+                sheet = replace(sheet, events=Events.of(named))
             sheets += [sheet] if sheet.events else []
     return sheets
 
@@ -240,14 +241,19 @@ def _per_video(blank: Sheet, observation: _Observation, events: list[Event]) -> 
         known = [length for length in (*lengths[:1], observation.total) if length and length > 0]
         video = names[0] if names else observation.name or None
         return [
-            replace(blank, events=events, video=video, duration_seconds=next(iter(known), None))
+            replace(
+                blank,
+                events=Events.of(events),
+                video=video,
+                duration_seconds=next(iter(known), None),
+            )
         ]
     if len(lengths) >= len(names) and np.isfinite(lengths[: len(names)]).all():
         ends = np.cumsum(lengths[: len(names)]).tolist()
         return [
             replace(
                 blank,
-                events=_between(events, start, stop, stop == ends[-1]),
+                events=Events.of(_between(events, start, stop, stop == ends[-1])),
                 video=name,
                 duration_seconds=stop - start,
             )
@@ -256,9 +262,9 @@ def _per_video(blank: Sheet, observation: _Observation, events: list[Event]) -> 
     if len(names) > 2 or observation.total is None or len(observation.first_seen) != 2:
         raise InputError(_unknown_lengths(blank.file))
     seam = observation.first_seen[observation.videos[1]] - observation.offset
-    later = [event for event in events if event.start >= seam]
+    later = Events.of([event for event in events if event.start >= seam])
     return [
-        replace(blank, events=[event for event in events if event.start < seam], video=names[0]),
+        replace(blank, events=Events.of([e for e in events if e.start < seam]), video=names[0]),
         replace(_LastInChain(**vars(blank), total=observation.total), events=later, video=names[1]),
     ]
 

@@ -9,26 +9,26 @@ from numpy.typing import NDArray
 from casr_studio.core.errors import InputError
 from casr_studio.core.files import replacing
 from casr_studio.core.segmentation import Segmentation
+from casr_studio.formats.events import UNLABELLED_WORD, Events
 from casr_studio.formats.labels.export import Export
 from casr_studio.formats.labels.per_frame import as_line, frame_sheet, named_classes, role_by_name
 from casr_studio.formats.mapping import (
     MOST_NAME_CHARACTERS,
-    UNLABELLED_WORD,
     find_mapping,
     own_mapping,
     write_mapping,
 )
 from casr_studio.formats.parsing.source import Source
-from casr_studio.formats.sheet import Event, Sheet, events_of
+from casr_studio.formats.sheet import Sheet
 from casr_studio.formats.streams.arrays import read_arrays
 
 
-def multi_hot_events(hot: NDArray[Any], names: Sequence[str]) -> list[Event]:
-    """Read frames × classes, where 1 marks a class as present."""
-    events = []
-    for column, name in zip(hot.T, names, strict=True):
-        events += events_of(Segmentation.from_classes(np.where(column == 1, 0, -1), [name]))
-    return events
+def multi_hot_events(hot: NDArray[Any], names: Sequence[str]) -> Events:
+    """Read frames × classes, where 1 marks a class as present and -1 as not yet labelled."""
+    unseen = (hot == -1).any(axis=1) & (hot != 1).all(axis=1)
+    marks = zip([*(hot == 1).T, unseen], [*names, UNLABELLED_WORD], strict=True)
+    runs = (Segmentation.from_classes(np.where(marked, 0, -1), [name]) for marked, name in marks)
+    return Events.joined([Events.of_segments(run) for run in runs])
 
 
 def holds_class_ids(array: NDArray[Any]) -> bool:
@@ -59,6 +59,7 @@ def read(source: Source) -> list[Sheet] | None:
 
 def write(export: Export) -> None:
     export.respell(lambda label: as_line(label[:MOST_NAME_CHARACTERS]), labels_only=True)
+    flat = export.flattened()
     with replacing(export.path) as draft, draft.open("wb") as file:
-        np.save(file, export.flattened().to_classes(export.labels))
+        np.save(file, flat.to_classes(export.labels))
     write_mapping(own_mapping(export.path), export.labels or [UNLABELLED_WORD])

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from casr_studio.core.labels import BACKGROUND
 from casr_studio.formats.labels.class_ids import multi_hot_events
 from casr_studio.formats.labels.export import Export
 from casr_studio.formats.parsing.source import Source
@@ -9,11 +10,9 @@ from casr_studio.formats.parsing.table import unguarded, write_table
 from casr_studio.formats.parsing.times import number
 from casr_studio.formats.sheet import Sheet
 
-_BACKGROUND = "background"
-
 
 def is_header(keys: list[str]) -> bool:
-    return keys[0] in ("", "unnamed0", "frame", "index") and keys[1] == _BACKGROUND
+    return keys[0] in ("", "unnamed0", "frame", "index") and keys[1] == BACKGROUND
 
 
 def is_table(source: Source) -> bool:
@@ -41,18 +40,19 @@ def read(source: Source) -> list[Sheet] | None:
     if (wrong := frames[order] - frames.min() != np.arange(len(frames))).any():
         raise table.error(int(order[wrong.argmax()]), "a frame is missing or repeated here.")
     hot = hot[order]
-    names = [_BACKGROUND, *(unguarded(table.header[column]) for column in columns[1:])]
+    names = [BACKGROUND, *(unguarded(table.header[column]) for column in columns[1:])]
     return [source.sheet(multi_hot_events(hot, names), in_seconds=False, length=len(hot))]
 
 
 def write(export: Export) -> None:
-    names = list(dict.fromkeys([_BACKGROUND, *export.labels]))
+    names = list(dict.fromkeys([BACKGROUND, *export.labels]))
     hot = np.zeros((export.timebase.frames, len(names)), np.int8)
     for track in export.tracks:
         classes = track.segmentation.to_classes(names)
         hot[np.flatnonzero(classes >= 0), classes[classes >= 0]] = 1
     hidden = (hot[:, 0] == 1) & hot[:, 1:].any(axis=1)
     hot[hidden, 0] = 0
+    hot[~hot.any(axis=1) & (export.blank().to_classes([BACKGROUND]) == 0), 0] = 1
     hot[~hot.any(axis=1)] = -1
     export.report(int(hidden.sum()), "frame", "had background and a class; the class was kept")
     export.report_per_frame([track.segmentation for track in export.tracks])

@@ -11,12 +11,13 @@ from xml.sax.saxutils import escape, quoteattr
 
 from casr_studio.core.errors import InputError
 from casr_studio.core.words import counted
+from casr_studio.formats.events import Event
 from casr_studio.formats.labels.export import Export
 from casr_studio.formats.names import bare_name, unique
 from casr_studio.formats.parsing.markup import walk_markup, writable
 from casr_studio.formats.parsing.source import Source
 from casr_studio.formats.parsing.text import write_text
-from casr_studio.formats.sheet import Event, Sheet
+from casr_studio.formats.sheet import Sheet
 
 _NOTE_TYPE = "casr-note"
 """The type of a tier whose values are the notes of its parent's annotations."""

@@ -6,17 +6,21 @@ from pathlib import Path
 
 import numpy as np
 
+from casr_studio.core.labels import BACKGROUND
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.timebase import Timebase
 from casr_studio.core.tracks import Point, Track
 from casr_studio.core.words import counted
+from casr_studio.formats.events import Event, Events
 from casr_studio.formats.names import unique
-from casr_studio.formats.sheet import Event, events_of
 
 
 @dataclass
 class Export:
-    """`name` is the recording's. `labels` fixes the order of class ids."""
+    """`name` is the recording's. `labels` fixes the order of class ids.
+
+    The tracks' gaps are blank, except where they are `unseen`.
+    """
 
     path: Path
     tracks: Sequence[Track]
@@ -40,17 +44,25 @@ class Export:
         """List events in frames, by track and start, without the parts that are turned off."""
         events = []
         for track in self.tracks:
-            own = events_of(track.segmentation, track.name)
+            own = list(Events.of_segments(track.segmentation, track.name))
             if points:
                 own += [Event(at, at, label, track.name, note) for at, label, note in track.points]
             events += sorted(own, key=lambda event: event.start)
         self._report_missing(points=points, notes=notes)
         if not tracks and len(self.tracks) > 1:
             self.report(len(self.tracks), "track", "written as one list, without their names")
-        elif len(self.tracks) > 1:
+        else:
+            self.report_empty_tracks(events)
+        unseen = sum(track.unseen.labelled_frames for track in self.tracks if track.unseen)
+        self.report(
+            unseen, "unlabelled frame", "will be read as blank, like every gap in this format"
+        )
+        return events
+
+    def report_empty_tracks(self, events: Sequence[Event]) -> None:
+        if len(self.tracks) > 1:
             empty = {track.name for track in self.tracks} - {event.track for event in events}
             self.report(len(empty), "track", "had nothing to write")
-        return events
 
     def timed_events(self, decimals: int = 6, **kept: bool) -> list[Event]:
         """List `events` in seconds."""
@@ -74,7 +86,20 @@ class Export:
             "had several labels. The format holds one, so the earlier track's was kept",
         )
         self.report_per_frame([flat])
+        if blank := self.blank():
+            flat = blank.overlaid(flat)
+        if BACKGROUND in flat.names and BACKGROUND not in self.labels:
+            self.labels.append(BACKGROUND)
         return flat
+
+    def blank(self) -> Segmentation:
+        """Return as background the frames that were seen on every track, whatever their labels."""
+        frames = self.timebase.frames
+        nothing = Segmentation.from_segments(frames)
+        seen = Segmentation.from_segments(frames, [(0, frames, BACKGROUND, "")])
+        for track in self.tracks:
+            seen = seen.overlaid(nothing, track.unseen or nothing)
+        return seen
 
     def report_per_frame(self, segmentations: Sequence[Segmentation]) -> None:
         """Report what no format with a row per frame can hold."""
@@ -103,12 +128,16 @@ class Export:
             changed += int((notes != track.segmentation.notes).sum())
             segmentation = replace(track.segmentation.renamed(names), notes=notes)
             points = tuple(Point(at, names[name], other(note)) for at, name, note in track.points)
-            tracks.append(Track(titles[track.name], segmentation, points))
+            tracks.append(
+                replace(track, name=titles[track.name], segmentation=segmentation, points=points)
+            )
         self.report(changed, "note", "or track names lost spaces or control characters")
         self.tracks, self.labels = tracks, list(names.values())
 
     def _report_missing(self, *, points: bool, notes: bool) -> None:
         what = "left out, which the format cannot hold"
+        guesses = sum(track.suggested.labelled_frames for track in self.tracks if track.suggested)
+        self.report(guesses, "frame", "labelled by a model, which the format cannot mark")
         if not points:
             self.report(sum(len(track.points) for track in self.tracks), "point event", what)
         if not notes:

@@ -3,14 +3,14 @@
 import numpy as np
 
 from casr_studio.core.errors import InputError
+from casr_studio.formats.events import UNLABELLED_WORD, Events
 from casr_studio.formats.labels.class_ids import holds_class_ids, multi_hot_events
 from casr_studio.formats.labels.export import Export
 from casr_studio.formats.labels.per_frame import named_classes
-from casr_studio.formats.mapping import UNLABELLED_WORD
 from casr_studio.formats.names import bare_name
 from casr_studio.formats.parsing.source import Source
 from casr_studio.formats.parsing.text import write_json
-from casr_studio.formats.sheet import Sheet, events_of
+from casr_studio.formats.sheet import Sheet
 
 
 def read(source: Source) -> list[Sheet] | None:
@@ -24,14 +24,16 @@ def read(source: Source) -> list[Sheet] | None:
         if array.ndim == 2 and array.shape[1] == len(names):
             events = multi_hot_events(array, names)
         elif array.ndim == 1 and (not array.size or holds_class_ids(array)):
-            events = events_of(named_classes(source, array, names))
+            events = Events.of_segments(named_classes(source, array, names))
         else:
             raise InputError(f"{source.name}: the labels of {video} do not fit its class_names.")
-        events = [event for event in events if event.label != UNLABELLED_WORD]
         if len(array):
-            sheets.append(
-                source.sheet(events, in_seconds=False, video=bare_name(video), length=len(array))
-            )
+            details = {
+                "video": bare_name(video),
+                "length": len(array),
+                "gaps_blank": array.ndim == 2,
+            }
+            sheets.append(source.sheet(events, in_seconds=False, **details))
     return sheets
 
 

@@ -11,11 +11,12 @@ import numpy as np
 from casr_studio.core.errors import AmbiguousError
 from casr_studio.core.tracks import Role
 from casr_studio.core.words import counted
+from casr_studio.formats.events import UNNAMED, Event, Events
 from casr_studio.formats.labels.export import Export
 from casr_studio.formats.names import VIDEO_SUFFIXES, bare_name
 from casr_studio.formats.parsing.source import Source
 from casr_studio.formats.parsing.text import write_json
-from casr_studio.formats.sheet import UNNAMED, Event, Sheet
+from casr_studio.formats.sheet import Sheet
 
 
 def read(source: Source) -> list[Sheet] | None:
@@ -35,7 +36,15 @@ def read(source: Source) -> list[Sheet] | None:
             notes = (left_out,) if others else ()
             options = replace(source.options, label_fps=_rate(source, item, data, events))
             sheets.append(
-                Sheet(source.name, options, events, False, _video(data), notes=notes, role=role)
+                Sheet(
+                    source.name,
+                    options,
+                    Events.of(events),
+                    False,
+                    _video(data),
+                    notes=notes,
+                    role=role,
+                )
             )
     return sheets
 

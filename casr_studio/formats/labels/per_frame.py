@@ -16,13 +16,13 @@ from casr_studio.core.errors import AmbiguousError, InputError, did_you_mean
 from casr_studio.core.files import replacing
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.tracks import Role
+from casr_studio.formats.events import UNLABELLED_WORD, Events
 from casr_studio.formats.labels.export import Export
-from casr_studio.formats.mapping import UNLABELLED_WORD
 from casr_studio.formats.parsing.columns import LABEL
 from casr_studio.formats.parsing.source import Source
 from casr_studio.formats.parsing.table import Row, key_of
 from casr_studio.formats.parsing.text import composed, one_line, split_lines, unquoted, write_text
-from casr_studio.formats.sheet import MOST_FRAMES, Sheet, events_of
+from casr_studio.formats.sheet import MOST_FRAMES, Sheet
 
 RESULT_HEADER = "### Frame level recognition: ###"
 LINES_HEADER = "# One label per frame"
@@ -275,8 +275,8 @@ def _named_sheet(source: Source, runs: list[_Run], place: str, **details: Any) -
 def frame_sheet(source: Source, segmentation: Segmentation, **details: Any) -> Sheet:
     if not segmentation.length:
         raise InputError(f"{source.name} has no frames. Export it again.")
-    events = events_of(segmentation)
-    return source.sheet(events, in_seconds=False, length=segmentation.length, **details)
+    events, length = Events.of_segments(segmentation), segmentation.length
+    return source.sheet(events, in_seconds=False, length=length, gaps_blank=False, **details)
 
 
 def named_classes(source: Source, ids: NDArray[Any], names: Sequence[str] | None) -> Segmentation:

@@ -4,11 +4,12 @@ import html
 import re
 
 from casr_studio.core.errors import InputError
+from casr_studio.formats.events import UNNAMED, Event
 from casr_studio.formats.labels.export import Export
 from casr_studio.formats.parsing.source import Source
 from casr_studio.formats.parsing.text import one_line, split_lines, write_text
 from casr_studio.formats.parsing.times import clock
-from casr_studio.formats.sheet import UNNAMED, Event, Sheet
+from casr_studio.formats.sheet import Sheet
 
 _TIME = r"(?:(\d{1,5}):)?(\d\d?):(\d\d(?:[.,]\d{1,6})?)"
 _TIMING = re.compile(rf"\s*{_TIME}\s*-->\s*{_TIME}(?:\s|$)")

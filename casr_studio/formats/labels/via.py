@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from casr_studio.core.words import counted
+from casr_studio.formats.events import UNNAMED, Event
 from casr_studio.formats.labels.export import Export
 from casr_studio.formats.parsing.source import Source, by_video
 from casr_studio.formats.parsing.text import write_json
-from casr_studio.formats.sheet import UNNAMED, Event, Sheet
+from casr_studio.formats.sheet import Sheet
 
 _NOTE = "note"
 _DEFAULT = "TEMPORAL-SEGMENTS"
@@ -81,8 +82,10 @@ def _sheets(source: Source, items: Iterable[_Item], attributes: dict[str, Any]) 
             events.append(Event(float(times[0]), float(times[-1]), label, track, note))
     notes = (f"{source.name}: {counted(others, 'region')} or whole-file tags left out.",)
     return [
-        source.sheet(own, in_seconds=True, video=video, notes=notes if others else ())
-        for video, own in by_video(videos, events).items()
+        source.sheet(
+            [events[i] for i in own], in_seconds=True, video=video, notes=notes if others else ()
+        )
+        for video, own in by_video(videos).items()
     ]
 
 

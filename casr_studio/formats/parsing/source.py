@@ -4,21 +4,25 @@ import gzip
 import io
 import json
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from casr_studio.core.errors import AmbiguousError, InputError
+from casr_studio.core.segmentation import Ints
+from casr_studio.formats.events import Event, Events
+from casr_studio.formats.lanes import indices_by_text
 from casr_studio.formats.names import bare_name
 from casr_studio.formats.options import ReadOptions
 from casr_studio.formats.parsing.table import MOST_CELLS, Row, Rows, Table, key_of, text_rows
 from casr_studio.formats.parsing.text import MOST_BYTES, check_size, decode, read_bytes, split_lines
 from casr_studio.formats.parsing.workbook import read_workbook
-from casr_studio.formats.sheet import Event, Sheet
+from casr_studio.formats.sheet import Sheet
 
 HEAD_CHARACTERS = 2**18
 _OPENING_ROWS = 200
@@ -174,19 +178,15 @@ class Source:
             self.name, header, islice(self.rows(split), first, None), spaced=split == " "
         )
 
-    def sheet(self, events: Sequence[Event], *, in_seconds: bool, **details: Any) -> Sheet:
-        return Sheet(self.name, self.options, events, in_seconds, **details)
+    def sheet(self, events: Sequence[Event] | Events, *, in_seconds: bool, **details: Any) -> Sheet:
+        return Sheet(self.name, self.options, Events.of(events), in_seconds, **details)
 
 
-def by_video(videos: Sequence[str], items: Iterable[Any]) -> dict[str | None, list[Any]]:
-    """Group items by the recording name of their video file, None where there is none."""
-    names = {video: bare_name(video) or None for video in set(videos)}
-    if len(names) == 1:
-        return {names[videos[0]]: list(items)}
-    groups = defaultdict(list)
-    for video, item in zip(videos, items, strict=True):
-        groups[names[video]].append(item)
-    return groups
+def by_video(videos: Sequence[str]) -> dict[str | None, Ints]:
+    """Group indices by the recording name of their video file, None where there is none."""
+    names = {video: bare_name(video) for video in set(videos)}
+    groups = indices_by_text(np.array([names[video] for video in videos], object))
+    return {name or None: indices for name, indices in groups.items()}
 
 
 def _could_head(row: Row) -> bool:

@@ -127,6 +127,13 @@ class Table:
         plain = {cell: unguarded(cell) for cell in set(cells)}
         return [plain[cell] for cell in cells]
 
+    def joined(self, keys: Sequence[str], separator: str, but: int | None = None) -> list[str]:
+        """Return each row's texts under these keys, as one."""
+        found = [self.texts(c) for c, key in enumerate(self.keys) if key in keys and c != but]
+        if len(found) < 2:
+            return found[0] if found else self.texts(None)
+        return [separator.join(filter(None, row)) for row in zip(*found, strict=True)]
+
     def numbers(
         self,
         column: int,

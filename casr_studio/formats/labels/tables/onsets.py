@@ -7,15 +7,15 @@ from itertools import pairwise
 import numpy as np
 
 from casr_studio.core.errors import AmbiguousError
+from casr_studio.formats.events import UNLABELLED_WORD, Event, Events
 from casr_studio.formats.labels.tables import segments
 from casr_studio.formats.labels.tables.ranges import first_data_row, title_notes
 from casr_studio.formats.labels.tables.units import Numbering, TypedSheet
-from casr_studio.formats.mapping import UNLABELLED_WORD
 from casr_studio.formats.parsing import columns
 from casr_studio.formats.parsing.source import Source
 from casr_studio.formats.parsing.table import Row, Table
 from casr_studio.formats.parsing.times import is_time
-from casr_studio.formats.sheet import MOST_FRAMES, Event, Sheet
+from casr_studio.formats.sheet import MOST_FRAMES, Sheet
 
 
 def is_header(keys: list[str]) -> bool:
@@ -41,32 +41,45 @@ def _sheets(source: Source, table: Table, notes: list[str]) -> list[Sheet]:
         return []
     column, unit = _moment_column(table.keys) or (0, "")
     edges, units = segments.read_edges(source, table, segments.Span(column, column, unit))
-    videos, unread = segments.events_by_video(source, table, edges)
+    found, videos, unread = segments.read_events(source, table, edges)
     starts = table.keys[column] != "" and columns.moment_unit(table.keys[column]) is None
     sheets: list[Sheet] = []
-    for video, rows in videos.items():
+    for video, indices in videos.items():
+        rows = list(found.take(indices))
         tracks: dict[str, list[Event]] = {}
         for event in sorted(rows, key=lambda event: event.start):
             tracks.setdefault(event.track, []).append(event)
         strides = [_stride(events) for events in tracks.values()]
         first = min(event.start for event in rows)
-        events = []
+        events, around = [], []
         for own, stride in zip(tracks.values(), strides, strict=True):
-            lasting = stride or starts or _marks_changes(source, own)
-            events += _held(own, stride) if lasting else own
-        events = [event for event in events if event.label not in ("", UNLABELLED_WORD)]
+            held = _held(own, stride) if stride or starts or _marks_changes(source, own) else []
+            events += held or own
+            around += _uncovered(held, own[0].track)
+        # A row without a label is blank, but the rows say nothing of the time around them.
+        has_blanks = not all(event.label for event in events)
+        events = [event for event in events if event.label]
+        if all(event.label == UNLABELLED_WORD for event in events):
+            continue
+        events += around * has_blanks
         in_frames = "frames" in units and all(strides) and source.options.unit in (None, "frames")
         base = int(first) if first in (0, 1) and in_frames else None
         sheet = TypedSheet(
-            source.name, source.options, events, False, video, notes=(*notes, *table.notes, *unread)
+            source.name,
+            source.options,
+            Events.of(events),
+            False,
+            video,
+            notes=(*notes, *table.notes, *unread),
         )
         sheet = replace(sheet, units=units, numbering=Numbering(base, False), first=first)
+        sheet = replace(sheet, gaps_blank=has_blanks)
         if in_frames:
             sheet = replace(sheet, units=("frames",))
             last = max(event.start for event in rows)
             if base is not None and set(strides) == {1} and last < MOST_FRAMES:
                 sheet = replace(sheet, length=int(last) + 1 - base)
-        sheets += [sheet] if events else []
+        sheets.append(sheet)
     return sheets
 
 
@@ -109,6 +122,12 @@ def _marks_changes(source: Source, events: list[Event]) -> bool:
             },
         )
     return source.options.rows == "changes"
+
+
+def _uncovered(held: list[Event], track: str) -> list[Event]:
+    edges = [0, *(edge for event in held for edge in event[:2]), math.inf]
+    gaps = zip(edges[::2], edges[1::2], strict=True)
+    return [Event(start, stop, UNLABELLED_WORD, track) for start, stop in gaps if start < stop]
 
 
 def _held(events: list[Event], stride: float | None) -> list[Event]:

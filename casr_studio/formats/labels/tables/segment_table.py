@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from casr_studio.core.errors import InputError
+from casr_studio.core.segmentation import Ints
+from casr_studio.formats.events import Events
 from casr_studio.formats.labels.export import Export
-from casr_studio.formats.labels.tables import segments
+from casr_studio.formats.labels.tables import segments, sources
 from casr_studio.formats.labels.tables.units import TwiceTimedSheet, steady_rate
 from casr_studio.formats.parsing import columns
 from casr_studio.formats.parsing.markup import writable
@@ -37,7 +39,8 @@ def read_json(source: Source) -> list[Sheet] | None:
         lists = (about.get(key) for key in ("segments", "annotations", "events", "labels"))
         content = next((found for found in lists if isinstance(found, list)), None)
     if content == []:
-        return []
+        empty = Table(source.name, list(_HEADER), [], [])
+        return _read_ours(source, empty, int(about["frames"])) if about.get("blank") else []
     if not isinstance(content, list) or not all(isinstance(record, dict) for record in content):
         return None
     header = list(dict.fromkeys(key for record in content for key in record))
@@ -68,42 +71,69 @@ def _read_ours(source: Source, table: Table, frames: int = 0) -> list[Sheet]:
         if len(row[start]) < 5 and not row[start].isdigit()
     ):
         return segments.read_table(source, table)  # Rows were added in seconds alone.
+    unseen, unseen_videos = _unseen(table)
     table, left_out = segments.usable_rows(source, table, start, stop)
-    if not table.rows:
-        return []
-    edges, _ = segments.read_edges(source, table, segments.Span(start, stop, "frames"))
-    seconds = np.array([table.numbers(c, blanks=True) for c in (start_seconds, stop_seconds)])
-    videos, unread = segments.events_by_video(source, table, edges, ours=True)
-    rows = by_video(table.texts(table.find(*columns.VIDEO)), range(len(table.rows)))
-    return [
-        TwiceTimedSheet(
+    events, rows, seconds = Events.of([]), dict[str | None, Ints](), np.zeros((2, 0))
+    if table.rows:
+        edges, _ = segments.read_edges(source, table, segments.Span(start, stop, "frames"))
+        seconds = np.array([table.numbers(c, blanks=True) for c in (start_seconds, stop_seconds)])
+        events, rows, unread = segments.read_events(source, table, edges, ours=True)
+        left_out += unread
+    elif not unseen:
+        if sources.UNSEEN in table.keys or left_out:
+            return []
+        rows[None] = np.zeros(0, np.int64)
+        left_out.append(f"{source.name} has no rows, so every frame is blank.")
+    sheets: list[Sheet] = []
+    none = np.zeros(0, np.int64)
+    for video in dict.fromkeys([*rows, *unseen_videos]):
+        own, marks = rows.get(video, none), unseen_videos.get(video, none)
+        sheet = TwiceTimedSheet(
             source.name,
             source.options,
-            events,
+            Events.joined([events.take(own), unseen.take(marks)]),
             in_seconds=False,
             video=video,
-            fps=steady_rate(edges[:, rows[video]], seconds[:, rows[video]]),
-            least_frames=frames,
-            notes=(*left_out, *unread),
-            seconds=seconds[:, rows[video]],
+            fps=steady_rate(events.edges[:, own], seconds[:, own]),
+            least_frames=frames or 1,
+            notes=tuple(left_out),
+            seconds=seconds[:, own],
         )
-        for video, events in videos.items()
-    ]
+        sheets.append(sheet)
+    return sheets
+
+
+def _unseen(table: Table) -> tuple[Events, dict[str | None, Ints]]:
+    if sources.UNSEEN not in table.keys:
+        return Events.of([]), {}
+    events, rows = sources.unseen_events(table, table.joined(columns.TRACK, " / "))
+    videos = table.texts(table.find(*columns.VIDEO))
+    return events, by_video([videos[row] for row in rows])
 
 
 def _rows(export: Export, *, named: bool = False) -> list[tuple[Any, ...]]:
-    events = export.events()
-    frames = [[event.start for event in events], [event.stop for event in events]]
+    rows = [row for track in export.tracks for row in sources.rows_of(track)]
+    events = [event for event, _, _ in rows]
+    export.report_empty_tracks(events)
+    frames = np.array([[event.start for event in events], [event.stop for event in events]], int)
     if export.timebase.times is None:
         seconds = [[None] * len(events)] * 2
     else:
         seconds = export.timebase.seconds(frames).round(6).tolist()
-    table = dict(zip(_HEADER, [*frames, *seconds, [e.label for e in events]], strict=True))
+    table = dict(zip(_HEADER, [*frames.tolist(), *seconds, [e.label for e in events]], strict=True))
     if len(export.tracks) > 1 or named:
         table["track"] = [event.track for event in events]
     if any(event.note for event in events):
         table["note"] = [event.note for event in events]
+    if any(track.suggested is not None for track in export.tracks):
+        table[sources.SOURCE] = [source for _, source, _ in rows]
+    if any(unseen for _, _, unseen in rows) or (not rows and _is_unseen(export)):
+        table[sources.UNSEEN] = [unseen for _, _, unseen in rows]
     return [tuple(table), *zip(*table.values(), strict=True)]
+
+
+def _is_unseen(export: Export) -> bool:
+    return any(track.unseen or track.suggested for track in export.tracks)
 
 
 def write_csv(export: Export) -> None:
@@ -126,4 +156,7 @@ def write_records(export: Export) -> None:
     header, *rows = _rows(export, named=True)
     about = {"format": _JSON_FORMAT, "version": _JSON_VERSION, "video": export.video_file}
     records = [dict(zip(header, row, strict=True)) for row in rows]
-    write_json(export.path, about | {"frames": export.timebase.frames, "segments": records})
+    about["frames"] = export.timebase.frames
+    if sources.UNSEEN not in header and not rows:
+        about["blank"] = True
+    write_json(export.path, about | {"segments": records})

@@ -9,13 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from casr_studio.core.errors import AmbiguousError, InputError, did_you_mean
+from casr_studio.core.segmentation import Ints
 from casr_studio.core.words import counted
+from casr_studio.formats.events import Events
+from casr_studio.formats.labels.tables import sources
 from casr_studio.formats.labels.tables.units import Numbering, TypedSheet, shown_ends
 from casr_studio.formats.parsing import columns
 from casr_studio.formats.parsing.source import Source, by_video
 from casr_studio.formats.parsing.table import Table, is_blank, key_of
 from casr_studio.formats.parsing.times import grouping_mark, is_time, is_timecode, names_its_unit
-from casr_studio.formats.sheet import Event, Sheet
+from casr_studio.formats.sheet import Sheet
 
 _UNKNOWN = Numbering()
 _PREFERRED = ("seconds", "milliseconds", "time", "minutes", "frames", "")
@@ -63,7 +66,8 @@ def read_table(
     if not table.rows:
         return []
     edges, units = read_edges(source, table, span)
-    videos, unread = events_by_video(source, table, edges)
+    events, rows, unread = read_events(source, table, edges)
+    videos = {video: events.take(own) for video, own in rows.items()}
     if "frames" in units and numbering.inclusive is None:
         inclusive = shown_ends(list(videos.values()))
         if table.keys[span.end] == "stopframe":
@@ -71,9 +75,13 @@ def read_table(
             numbering = Numbering() if inclusive else Numbering(0, False)
         else:
             numbering = Numbering(None, False if span.is_duration else inclusive)
-    blank = TypedSheet(source.name, source.options, (), False, notes=(*notes, *left_out, *unread))
-    blank = replace(blank, units=units, numbering=numbering, first=edges.min())
-    return [replace(blank, events=events, video=video) for video, events in videos.items()]
+    sheet = TypedSheet(
+        source.name, source.options, events, False, notes=(*notes, *left_out, *unread)
+    )
+    sheet = replace(sheet, units=units, numbering=numbering, first=edges.min())
+    # The unseen spans count frames, which this table's rows may not.
+    sheet = replace(sheet, gaps_blank=sources.UNSEEN not in table.keys)
+    return [replace(sheet, events=own, video=video) for video, own in videos.items()]
 
 
 def usable_rows(source: Source, table: Table, *times: int) -> tuple[Table, list[str]]:
@@ -82,6 +90,14 @@ def usable_rows(source: Source, table: Table, *times: int) -> tuple[Table, list[
     kept = [bool(row[times[0]].strip() or row[times[-1]].strip()) for row in table.rows]
     for lack in ("times", "a label"):
         if lack == "a label" and table.rows:
+            # A row that lists unseen frames has done its job.
+            if (unseen := table.find(sources.UNSEEN)) is not None:
+                texts = zip(
+                    table.texts(label_column(source, table)), table.texts(unseen), strict=True
+                )
+                table = table.take(
+                    [i for i, (label, spans) in enumerate(texts) if label or not spans]
+                )
             kept = list(map(bool, table.texts(label_column(source, table))))
         if table.rows and not all(kept):
             rows, first = counted(kept.count(False), "row"), table.lines[kept.index(False)]
@@ -184,10 +200,10 @@ def label_column(source: Source, table: Table) -> int:
     )
 
 
-def events_by_video(
+def read_events(
     source: Source, table: Table, edges: NDArray[np.float64], *, ours: bool = False
-) -> tuple[dict[str | None, list[Event]], list[str]]:
-    """Join each row's edges to its text, and say which columns went unread."""
+) -> tuple[Events, dict[str | None, Ints], list[str]]:
+    """Join each row's edges to its text. Also return each video's rows, and what went unread."""
     label = label_column(source, table)
     labels = table.texts(label)
     if table.keys.count(table.keys[label]) > 1 and table.keys[label]:
@@ -205,27 +221,26 @@ def events_by_video(
     if set(labels) <= set(ids) and not set(labels) & set(mapping):
         labels = [ids[name] for name in labels]
 
-    used = {label}
-
-    def joined(keys: Sequence[str], separator: str) -> list[str]:
-        found = [c for c, key in enumerate(table.keys) if key in keys and c != label]
-        used.update(found)
-        if len(found) < 2:
-            return table.texts(found[0] if found else None)
-        return [
-            separator.join(filter(None, row)) for row in zip(*map(table.texts, found), strict=True)
-        ]
-
-    tracks, notes = joined(columns.TRACK, " / "), joined(columns.NOTE, "; ")
+    used = {
+        label,
+        *(c for c, key in enumerate(table.keys) if key in (*columns.TRACK, *columns.NOTE)),
+    }
+    tracks = table.joined(columns.TRACK, " / ", but=label)
+    notes = table.joined(columns.NOTE, "; ", but=label)
     videos = table.texts(video := table.find(*columns.VIDEO))
     if any(videos) and not all(videos):
         raise table.error(videos.index(""), "the row names no video, as the others do. Fill it in.")
+    events = Events.of_columns(edges, labels, tracks, notes)
+    if (column := sources.source_column(table)) is not None:
+        used.add(column)
+        events = replace(events, by_model=np.array(sources.model_rows(table, column)))
     unread = [
         repr(table.header[column].strip() or f"number {column + 1}")
         for column, key in enumerate(table.keys)
         if column not in (*used, video)
         and not columns.is_time_heading(key)
+        and key != sources.UNSEEN
         and not all(is_blank(row[column]) for row in table.rows)
     ]
     reports = [f"{table.file}: columns not read: {', '.join(unread)}."] if unread else []
-    return by_video(videos, map(Event, *edges.tolist(), labels, tracks, notes)), reports
+    return events, by_video(videos), reports

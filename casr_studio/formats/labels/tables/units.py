@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +11,9 @@ from numpy.typing import NDArray
 
 from casr_studio.core.errors import AmbiguousError
 from casr_studio.core.timebase import Timebase
-from casr_studio.formats.sheet import Event, Placed, Sheet, frames_allowed
+from casr_studio.formats.events import Events
+from casr_studio.formats.lanes import indices_by_text
+from casr_studio.formats.sheet import Placed, Sheet, frames_allowed
 
 SECONDS_PER = {"seconds": 1.0, "milliseconds": 0.001, "minutes": 60.0}
 _LONGEST_OBVIOUS_SECONDS = 4 * 3600
@@ -26,12 +27,13 @@ class Numbering(NamedTuple):
     inclusive: bool | None = None
 
 
-def shown_ends(videos: Sequence[Sequence[Event]]) -> bool | None:
+def shown_ends(videos: Sequence[Events]) -> bool | None:
     """Tell from how neighbours meet whether ends are inclusive: 1-30, 31-60 or 0-30, 30-60."""
-    steps = []
+    steps: list[float] = []
     for events in videos:
-        ordered = sorted((event.track, event.start, event.stop) for event in events)
-        steps += [b[1] - a[2] for a, b in pairwise(ordered) if a[0] == b[0]]
+        for own in indices_by_text(events.tracks).values():
+            starts, stops = events.edges[:, own[np.lexsort(events.edges[::-1, own])]]
+            steps += (starts[1:] - stops[:-1]).tolist()
     inclusive, exclusive = steps.count(1), steps.count(0)
     if 3 * max(inclusive, exclusive) < len(steps):
         return None
@@ -97,7 +99,7 @@ class TypedSheet(Sheet):
             return "frames"  # Datasets write 1-30, 31-60; people who count seconds start at 0.
         if len(reaching) == 1:
             return reaching[0]
-        start, stop, label, *_ = self.events[int(edges[1].argmax())]
+        start, stop, label, *_ = self.events[int(np.where(self.events.real, edges[1], 0).argmax())]
         raise AmbiguousError(
             f"{self.file} does not say what unit its numbers are in.",
             "unit",
@@ -142,14 +144,18 @@ class TypedSheet(Sheet):
 
 @dataclass(frozen=True)
 class TwiceTimedSheet(Sheet):
-    """Events in frames, with their `seconds` (two rows, NaN where unknown) to check them by."""
+    """Events in frames, with their `seconds` (two rows, NaN where unknown) to check them by.
+
+    Unseen spans come last, and have no seconds.
+    """
 
     seconds: NDArray[np.float64] = field(
         default_factory=lambda: np.zeros((2, 0)), repr=False, compare=False
     )
 
     def place(self, timebase: Timebase | None) -> Placed:
-        frames, unit = self.edges(), self.options.unit
+        frames, unseen = np.split(self.edges(), [self.seconds.shape[1]], axis=1)
+        unit = self.options.unit
         if unit == "seconds":
             in_seconds = _plain(self, in_seconds=True)
             if np.isnan(self.seconds).any():
@@ -158,7 +164,10 @@ class TwiceTimedSheet(Sheet):
                     "unit",
                     {"frames": "Use the frame columns"},
                 )
-            return in_seconds.place_edges(self.seconds, timebase)
+            seconds_each = self.seconds.max(initial=0) / frames.max(initial=1)
+            return in_seconds.place_edges(
+                np.hstack([self.seconds, unseen * seconds_each]), timebase
+            )
         if unit is None and not self.options.label_fps:
             if timebase is not None and timebase.times is not None:
                 beyond = np.maximum(frames - timebase.frames, 0) / timebase.fps

@@ -37,7 +37,7 @@ def pose_features(poses: Poses, subject: int | None = None, place: bool = True) 
         points[poses.likelihoods[:, :, parts] < LEAST_LIKELIHOOD] = np.nan
     if subject is None:
         points = _unswapped(points)
-    found = np.isfinite(points).all(-1)
+    found = np.isfinite(points.sum(-1))
     points = _in_bodies(_filled(points, found), found)
     bodies = [
         _individual(own, seen, points if place else None)
@@ -72,7 +72,7 @@ def _unswapped(points: Floats) -> Floats:
     moves = np.where(known, moves, 0).sum(-1) / np.maximum(known.sum(-1), 1)
     orders = np.array(list(permutations(range(count))))
     costs = moves[:, np.arange(count), orders].sum(-1)
-    swapped = known.any(-1).all((1, 2)) & (costs.min(1) < costs[:, 0] / 2)
+    swapped = (known.sum(-1).min((1, 2)) > 0) & (costs.min(1) < costs[:, 0] / 2)
     order, owners = orders[0], np.tile(orders[0], (frames, 1))
     changes = np.flatnonzero(swapped) + 1
     for start, stop in zip(changes, np.append(changes, frames)[1:], strict=True):

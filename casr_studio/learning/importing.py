@@ -48,6 +48,7 @@ def import_checkpoint(
         plan=paper_plan(recipe),
         labels=tuple(labels),
         feature_width=backbone.size.features,
+        imported=True,
         fingerprint=digest.hexdigest(),
     )
     run = claim_folder(run, overwrite)

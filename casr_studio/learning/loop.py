@@ -83,7 +83,7 @@ class Loop:
         outputs = network.backbone([features for features, _ in drawn])
         loss = network.backbone.loss(outputs, [classes for _, classes in drawn])
         casr = torch.zeros_like(loss)
-        if self.run.recipe.casr:
+        if self.run.has_casr_loss:
             shuffler = torch.Generator().manual_seed(casr_seed)
             for output in outputs:
                 casr = casr + network.head(output.hidden, output.first_logits, shuffler)
@@ -112,7 +112,7 @@ class Loop:
             return torch.stack([loss, casr])
 
     def _curves(self, epoch: int) -> dict[str, float]:
-        losses = self.losses[epoch, : 1 + self.run.recipe.casr].tolist()
+        losses = self.losses[epoch, : 1 + self.run.has_casr_loss].tolist()
         if not all(map(math.isfinite, losses)):
             raise CasrError(
                 f"Training {self.run.folder} diverged in epoch {epoch + 1}. Lower the learning "

@@ -11,16 +11,16 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from casr_studio.analysis.prediction import Prediction
+from casr_studio.analysis.prediction import Prediction, adjacency_batch
 from casr_studio.core.errors import CasrError
 from casr_studio.core.progress import SILENT, Monitor, Part, Progress
 from casr_studio.core.segmentation import Ints, Segmentation
 from casr_studio.formats.streams.features import FeatureSource
 from casr_studio.learning.devices import choose_device, is_out_of_memory
-from casr_studio.learning.examples import check_features
 from casr_studio.learning.network import Network, cpu_settings, load_network
 from casr_studio.learning.pooling import PooledFeatures, keep_what_fits
-from casr_studio.learning.runs import Run, read_run
+from casr_studio.learning.refiner import Refiner
+from casr_studio.learning.runs import Exposure, Run, read_run
 
 SHARPNESS, NEARNESS = 2.0, 0.75
 """What a window's unlikeness costs it, and how many windows away it still counts."""
@@ -33,15 +33,39 @@ _LARGEST_HALF = 65504.0
 
 @dataclass(frozen=True)
 class Model:
+    """A run, ready to turn features into probabilities and segments."""
+
     run: Run
     network: Network
+    refiner: Refiner | None = None
 
     @classmethod
     def load(cls, run_folder: Path, device: str | None = None) -> Model:
         run = read_run(run_folder)
-        return cls(run, load_network(run).to(choose_device(device)).eval())
+        network = load_network(run).to(choose_device(device)).eval()
+        return cls(run, network, Refiner.load(run) if run.refiner else None)
 
-    def predict(self, features: FeatureSource, monitor: Monitor = SILENT) -> Prediction:
+    def exposure(self, name: str, features: FeatureSource) -> Exposure:
+        """Say whether the model trained on a recording, adapted to it, or never saw it."""
+        return self.run.exposure(name, features)
+
+    def predict(
+        self, features: FeatureSource, monitor: Monitor = SILENT, casr: bool = True
+    ) -> Prediction:
+        """Return CASR's prediction for every row or, without `casr`, the backbone's alone."""
+        if casr:
+            return self.predict_both(features, monitor)[1]
+        return self._backbone_prediction(features, monitor)
+
+    def predict_both(
+        self, features: FeatureSource, monitor: Monitor = SILENT
+    ) -> tuple[Prediction, Prediction]:
+        """Return the backbone's prediction and CASR's, which are one without a refiner."""
+        features = self.run.input_from(features)
+        backbone = self._backbone_prediction(features, monitor)
+        return backbone, self.refiner.refine(backbone, features) if self.refiner else backbone
+
+    def _backbone_prediction(self, features: FeatureSource, monitor: Monitor) -> Prediction:
         """Return probabilities for every row of `features`, averaged over the run's windows."""
         reel, layout = self._reel(features), self.run.plan.layout
         try:
@@ -65,7 +89,7 @@ class Model:
                 "Check that these features are on the scale of those that it was trained on."
             )
         stride = int(layout.window) if layout.pooling == "first" else 1
-        rows = np.arange(features.steps) // stride
+        rows = np.arange(reel.source.steps) // stride
         return Prediction(
             self.run.labels,
             probabilities.numpy()[rows],
@@ -77,12 +101,15 @@ class Model:
     def adjacency(
         self, features: FeatureSource, start_step: int
     ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """Return the learned P̂ and its target C for the CASR batch that starts at a feature step.
+        """Return the learned P̂, and the backbone's C, for a batch that starts at a feature step.
 
-        A row is `run.plan.layout.window` feature steps. The last batch ends with the file.
+        A row is one pooled step. The last batch ends with the file.
         """
+        if self.refiner:
+            backbone, refined = self.predict_both(features)
+            return adjacency_batch(refined, backbone.raw, start_step, self.refiner.plan.batch_size)
         reel, size = self._reel(features), self.run.plan.batch_size
-        edges = reel.edges(0, features.steps, self.run.plan.layout.window)
+        edges = reel.edges(0, reel.source.steps, self.run.plan.layout.window)
         first = max(0, min(int(np.searchsorted(edges, start_step)), len(edges) - 1 - size))
         with torch.inference_mode():
             _, hidden, logits = self._answer(reel, edges, first, min(first + size, len(edges) - 1))
@@ -91,9 +118,8 @@ class Model:
         return learned.cpu().numpy(), target.cpu().numpy()
 
     def _reel(self, features: FeatureSource) -> PooledFeatures:
-        run = self.run
-        check_features(features, run.feature_width, run.feature_origin, f"the model {run.folder}")
-        return PooledFeatures(features, run.plan.layout, self.network.mean.device)
+        features = self.run.input_from(features)
+        return PooledFeatures(features, self.run.plan.layout, self.network.mean.device)
 
     def _evidence(self, reel: PooledFeatures, monitor: Monitor) -> tuple[Tensor, Tensor]:
         """Return the mean evidence at the rate that decisions are made at, and hidden features."""

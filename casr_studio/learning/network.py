@@ -59,12 +59,6 @@ class Network(nn.Module):
         varies = deviation > 1e-6 * mean.abs() + 1e-30
         self.gain.copy_(torch.where(varies, 1 / deviation, 0).float())
 
-    def inherit(self, parent: "Network") -> None:
-        """Copy a network's weights. Classes that it lacks come last, and keep fresh weights."""
-        own = self.state_dict()
-        for name, tensor in parent.state_dict().items():
-            own[name][tuple(slice(size) for size in tensor.shape)] = tensor
-
 
 def load_network(run: Run) -> Network:
     if not run.finished:

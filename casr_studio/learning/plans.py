@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from casr_studio.learning.examples import Example
 from casr_studio.learning.probes import order_regularity, separability
-from casr_studio.learning.recipes import Recipe
+from casr_studio.learning.recipes import Recipe, make_recipe
 from casr_studio.nets.catalogue import find_entry, paper_settings
 
 STEPS_PER_SEGMENT, MOST_STEPS_PER_SEGMENT = 8, 80
@@ -18,8 +18,6 @@ STEPS_PER_SHORT_ACTION = 2.5
 READINGS_PER_ROOT_SEGMENT = 36
 """Pieces read in all, over the square root of the number of labelled segments."""
 LEAST_READINGS, LEAST_EPOCHS = 150, 15
-CASR_WEIGHTS = (0.02, 0.8)
-"""Without blending and with it in full. On reliable features a high weight erases short actions."""
 LONGEST_PIECE = 640
 LONGEST_PAPER_PIECE = 12_000
 """Above the longest recording of the authors' datasets, so that those are trained on whole."""
@@ -79,7 +77,13 @@ def make_plan(recipe: Recipe, examples: Sequence[Example], inherited: Layout | N
     chosen = recipe.model_dump(
         include={"epochs", "learning_rate", "casr_weight", "batch_size"}, exclude_none=True
     )
+    if recipe.longest_piece:
+        chosen["longest_piece"] = min(plan.longest_piece, recipe.longest_piece)
     return plan.model_copy(update=chosen)
+
+
+def refiner_plan(examples: Sequence[Example]) -> Plan:
+    return _default_plan(make_recipe(), examples, None)
 
 
 def paper_plan(recipe: Recipe) -> Plan:
@@ -136,7 +140,7 @@ def _default_plan(recipe: Recipe, examples: Sequence[Example], inherited: Layout
         layout=layout,
         epochs=math.ceil(readings / pieces),
         learning_rate=1.5e-3 if inherited else 3e-3,
-        casr_weight=round(entry.loss_scale * float(np.interp(mixing, (0, 1), CASR_WEIGHTS)), 3),
+        casr_weight=0,
         batch_size=128,
         longest_piece=LONGEST_PIECE,
         pieces_per_step=entry.least_pieces,

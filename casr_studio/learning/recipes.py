@@ -23,12 +23,15 @@ class Recipe(BaseModel):
     preset: str | None = Field(
         None, description=f"The authors' settings for one dataset: {', '.join(PRESETS)}."
     )
-    casr: bool = Field(True, description="Add the CASR loss.")
+    casr: bool = Field(True, description="Add the refiner or, under the paper's recipe, Eq. 6.")
     seed: int = Field(0, ge=0, lt=2**32, description="Seeds the weights, order and augmentation.")
     epochs: int | None = Field(None, ge=1, description="Passes over the training recordings.")
     learning_rate: float | None = Field(None, gt=0, le=1, description="Adam's highest rate.")
+    longest_piece: int | None = Field(
+        None, ge=64, le=12_000, description="Steps read at once. Fewer need less memory."
+    )
     casr_weight: float | None = Field(
-        None, ge=0, description="Weight of the CASR loss; 1 is the paper's Eq. 6."
+        None, ge=0, description="Weight of Eq. 6: 1 under the paper's recipe, and else 0."
     )
     whitening: bool = Field(True, description="Whiten the hidden features for the CASR loss.")
     normalise_loss: bool = Field(True, description="Divide the CASR loss by the number of steps.")

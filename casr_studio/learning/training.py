@@ -1,31 +1,50 @@
 """Training a run: from fresh weights, from another run's, or from where it stopped."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
 
 from casr_studio.analysis.decoding import learn_priors
-from casr_studio.core.errors import CasrError, InputError
-from casr_studio.core.progress import SILENT, Monitor, Progress
+from casr_studio.core.errors import InputError
+from casr_studio.core.labels import BACKGROUND
+from casr_studio.core.progress import SILENT, Monitor, Part, Progress
 from casr_studio.learning.batches import Batches
-from casr_studio.learning.devices import choose_device, is_out_of_memory
+from casr_studio.learning.devices import choose_device
 from casr_studio.learning.examples import (
     Example,
+    FeatureKind,
     TrainingSet,
-    check_features,
+    features_digest,
     fingerprint,
-    shared_origin,
 )
+from casr_studio.learning.inheriting import inherit, inherited_labels
 from casr_studio.learning.loop import Loop
-from casr_studio.learning.network import Network, cpu_settings, finish_run, load_network
-from casr_studio.learning.plans import Plan, make_plan
+from casr_studio.learning.memory import despite_passing_shortage
+from casr_studio.learning.model import Model
+from casr_studio.learning.network import (
+    Network,
+    cpu_settings,
+    finish_run,
+    load_network,
+    write_tensors,
+)
+from casr_studio.learning.plans import make_plan, refiner_plan
 from casr_studio.learning.pooling import PooledFeatures, keep_what_fits
-from casr_studio.learning.recipes import Recipe
-from casr_studio.learning.runs import Run, claim_folder, read_run, write_run
-from casr_studio.nets.catalogue import find_entry
+from casr_studio.learning.recipes import Recipe, refining_recipe
+from casr_studio.learning.refiner import train_refiner
+from casr_studio.learning.runs import (
+    RESUME,
+    WEIGHTS,
+    Run,
+    Seen,
+    claim_folder,
+    is_whole,
+    read_run,
+    write_run,
+)
 
-_SHORTEST_PIECE = 64
+_SHARE_OF_BACKBONE = 0.75
 
 
 def train(
@@ -36,63 +55,137 @@ def train(
     device: str | None = None,
     start_from: Path | None = None,
     overwrite: bool = False,
+    on_backbone: Callable[[Model], None] | None = None,
 ) -> Run:
-    """Train into the folder `out`, and return the finished run.
+    """Train a backbone, then its refiner, into the folder `out`, and return the finished run.
 
     With the same inputs, an unfinished `out` is resumed and a finished one is returned as it is.
     `start_from` fine-tunes that run: its recipe's name and preset, and its way of reading
-    features, carry over, and new labels join its own.
+    features, carry over. `on_backbone` gets the backbone alone, before a refiner is trained.
     """
-    out, chosen = Path(out), choose_device(device)
-    examples = training_set.usable()
-    parent = None if start_from is None else read_run(start_from)
-    if parent and parent.folder.resolve() == out.resolve():
-        raise InputError(f"{out} is the run to start from. Choose another folder for the new one.")
-    inherited = load_network(parent) if parent else None
-    run = claim_folder(_describe(examples, training_set.labels, recipe, out, parent), overwrite)
-    with cpu_settings():
-        while not run.finished:
-            try:
-                run = _fit(run, examples, inherited, chosen, monitor)
-            except (RuntimeError, MemoryError) as error:
-                if not is_out_of_memory(error):
-                    raise
-                run = run.model_copy(update={"plan": _smaller(run, examples, chosen)})
-                write_run(run)
-    return run
-
-
-def _describe(
-    examples: tuple[Example, ...],
-    labels: Sequence[str],
-    recipe: Recipe,
-    out: Path,
-    parent: Run | None,
-) -> Run:
-    names, origin = [example.name for example in examples], shared_origin(examples)
+    chosen = choose_device(device)
+    parent = None if start_from is None else _parent(start_from, out)
+    examples = _examples(training_set, parent)
     if parent:
         if recipe.backbone != parent.recipe.backbone:
             raise InputError(
                 f"{parent.folder} holds the backbone {parent.recipe.backbone}, so it cannot be "
                 f"fine-tuned as {recipe.backbone}. Keep its backbone, or train a new run."
             )
-        for example in examples:
-            model = f"the model {parent.folder}"
-            check_features(example.features, parent.feature_width, parent.feature_origin, model)
         recipe = recipe.model_copy(update=parent.recipe.model_dump(include={"name", "preset"}))
-        names, labels = [*parent.trained_on, *names], [*parent.labels, *labels]
-        origin = origin or parent.feature_origin
+    run = claim_folder(_describe(training_set, examples, recipe, Path(out), parent), overwrite)
+    if run.finished:
+        return run
+    first = Part(monitor, 0, _SHARE_OF_BACKBONE) if run.refiner else monitor
+    with cpu_settings():
+        if run.log:
+            network = load_network(run.model_copy(update={"finished": True})).to(chosen)
+        else:
+            run, network = despite_passing_shortage(
+                lambda: _fit(run, examples, parent, chosen, first), run.folder, chosen
+            )
+        if run.refiner and on_backbone:
+            on_backbone(Model(run, network.eval()))
+        return _finish(run, network, examples, Part(monitor, _SHARE_OF_BACKBONE, 1))
+
+
+def retrain(
+    training_set: TrainingSet,
+    earlier: Path,
+    out: Path,
+    monitor: Monitor = SILENT,
+    device: str | None = None,
+    on_backbone: Callable[[Model], None] | None = None,
+) -> Run:
+    """Train on today's labels by an earlier run's recipe, starting from it where that helps."""
+    parent = read_run(earlier)
+    recipe = refining_recipe(parent.recipe)
+    start_from = earlier if is_whole(parent) else None
+    return train(training_set, recipe, out, monitor, device, start_from, on_backbone=on_backbone)
+
+
+def add_refiner(
+    training_set: TrainingSet,
+    source: Path,
+    out: Path,
+    monitor: Monitor = SILENT,
+    device: str | None = None,
+    overwrite: bool = False,
+    seed: int | None = None,
+) -> Run:
+    """Make a run of `source`'s backbone as it is, with a refiner and priors from these labels."""
+    chosen, parent = choose_device(device), _parent(source, out)
+    examples = _examples(training_set, parent)
+    labels = tuple(inherited_labels(parent, training_set, keep_all=True))
+    if new := [name for one in examples for name in one.labels.names if name not in labels]:
+        raise InputError(
+            f"{source} does not know the label {new[0] or BACKGROUND!r}, and a refiner cannot add "
+            "one. Fine-tune it instead, or give the labels the names that it knows."
+        )
+    seed = parent.recipe.seed if seed is None else seed
+    changes = {
+        "folder": Path(out),
+        "recipe": parent.recipe.model_copy(update={"seed": seed}),
+        "refiner": refiner_plan(examples),
+        "labels": labels,
+        "label_ids": {n: i for n, i in (training_set.label_ids or {}).items() if n in labels},
+        "tier": training_set.tier,
+        "recordings": _seen(parent, examples),
+        "priors": learn_priors([example.labels for example in examples], labels),
+        "finished": False,
+        "fingerprint": fingerprint(repr((parent.fingerprint, labels, seed)), examples),
+    }
+    network = load_network(parent).to(chosen)
+    run = claim_folder(parent.model_copy(update=changes), overwrite)
+    with cpu_settings():
+        return run if run.finished else _finish(run, network, examples, monitor)
+
+
+def _parent(folder: Path, out: Path) -> Run:
+    parent = read_run(folder)
+    if parent.folder.resolve() == Path(out).resolve():
+        raise InputError(f"{out} is the run to start from. Choose another folder for the new one.")
+    load_network(parent)  # A damaged one is refused before `out` is touched.
+    return parent
+
+
+def _examples(training_set: TrainingSet, parent: Run | None) -> tuple[Example, ...]:
+    return training_set.read_by(parent.input_from if parent else None).usable()
+
+
+def _seen(parent: Run | None, examples: Sequence[Example]) -> tuple[Seen, ...]:
+    seen = [Seen(name=one.name, digest=features_digest(one.features)) for one in examples]
+    return tuple(dict.fromkeys([*(parent.recordings if parent else ()), *seen]))
+
+
+def _describe(
+    training_set: TrainingSet,
+    examples: Sequence[Example],
+    recipe: Recipe,
+    out: Path,
+    parent: Run | None,
+) -> Run:
+    labels, kind = training_set.labels, FeatureKind.of(examples)
+    if parent:
+        labels = (*inherited_labels(parent, training_set), *labels)
     labels = tuple(dict.fromkeys(labels))
     plan = make_plan(recipe, examples, parent.plan.layout if parent else None)
+    refined = recipe.casr and (recipe.name == "default" or bool(parent and parent.refiner))
     settings = (recipe.model_dump(), plan.model_dump(), labels, parent and parent.fingerprint)
     return Run(
         folder=out,
         recipe=recipe,
         plan=plan,
+        refiner=refiner_plan(examples) if refined else None,
+        tier=training_set.tier,
         labels=labels,
-        feature_width=examples[0].features.width,
-        feature_origin=origin,
-        trained_on=tuple(dict.fromkeys(names)),
+        label_ids={n: i for n, i in (training_set.label_ids or {}).items() if n in labels},
+        feature_width=kind.width,
+        feature_origin=kind.origin or (parent.feature_origin if parent else ""),
+        pose_view=kind.pose_view,
+        pose_parts=kind.pose_parts,
+        recordings=_seen(parent, examples),
+        imported=bool(parent and parent.imported),
         priors=learn_priors([example.labels for example in examples], labels),
         fingerprint=fingerprint(repr(settings), examples),
     )
@@ -101,35 +194,30 @@ def _describe(
 def _fit(
     run: Run,
     examples: Sequence[Example],
-    inherited: Network | None,
+    parent: Run | None,
     device: torch.device,
     monitor: Monitor,
-) -> Run:
+) -> tuple[Run, Network]:
+    """Train the backbone and store it, so that a stop during the refiner does not lose it."""
     monitor.report(Progress("Reading features", 0, run.plan.epochs))
     reels = [PooledFeatures(example.features, run.plan.layout, device) for example in examples]
     keep_what_fits(reels)
     batches = Batches(examples, reels, run.labels, run.plan)
     network = Network(run)
-    if inherited:
-        network.inherit(inherited)
+    if parent:
+        inherit(network, run, parent)
     elif network.standardises:
         network.set_statistics(*batches.statistics())
     network.backbone.learn_statistics(batches.counted_classes())
 
-    log = Loop(run, network.to(device), batches).finish(monitor)
-    return finish_run(run.model_copy(update={"log": log}), network)
+    run = run.model_copy(update={"log": Loop(run, network.to(device), batches).finish(monitor)})
+    write_tensors(run.folder / WEIGHTS, network.state_dict())
+    (run.folder / RESUME).unlink(missing_ok=True)
+    write_run(run)
+    return run, network
 
 
-def _smaller(run: Run, examples: Sequence[Example], device: torch.device) -> Plan:
-    """Halve what a step reads: first the number of pieces, then their length."""
-    plan, least = run.plan, find_entry(run.recipe.backbone).least_pieces
-    if plan.pieces_per_step > least:
-        return plan.model_copy(update={"pieces_per_step": max(least, plan.pieces_per_step // 2)})
-    longest = max(example.features.steps for example in examples) / plan.layout.window
-    halved = int(min(plan.longest_piece, longest)) // 2
-    if halved < _SHORTEST_PIECE:
-        raise CasrError(
-            f"The device {device} ran out of memory, even on short pieces. Close other programs "
-            f"or choose another device, then train into {run.folder} again to resume."
-        )
-    return plan.model_copy(update={"longest_piece": halved})
+def _finish(run: Run, network: Network, examples: Sequence[Example], monitor: Monitor) -> Run:
+    if run.refiner:
+        train_refiner(run.refiner, examples, run.labels, monitor).save(run)
+    return finish_run(run, network)

@@ -8,10 +8,12 @@ from casr_studio.core.errors import AmbiguousError, InputError
 from casr_studio.core.labels import BACKGROUND_NAMES
 from casr_studio.core.progress import SILENT, Monitor, Part, Progress
 from casr_studio.core.segmentation import Segmentation
+from casr_studio.features.model_inputs import open_input
 from casr_studio.formats.datasets.mstcn import Entry, read_dataset
 from casr_studio.formats.labels import read_labels
 from casr_studio.formats.options import ReadOptions
-from casr_studio.formats.streams.features import FeatureSource, common_width, open_features
+from casr_studio.formats.streams.features import FeatureSource, common_width
+from casr_studio.formats.streams.poses import holds_poses
 from casr_studio.learning.examples import Example, TrainingSet
 from casr_studio.project.media import Media
 from casr_studio.project.project import Project
@@ -59,7 +61,7 @@ def load_dataset(path: Path, split: int | None = None, monitor: Monitor = SILENT
     labelled = tuple(name for name, entry in folder.entries.items() if entry.truth)
     train, test = folder.splits.get(splits[0] if split is None else split, (labelled, ()))
     files = (entry.features for entry in folder.entries.values() if entry.features)
-    width = common_width(files)
+    width = common_width(path for path in files if not holds_poses(path))
     names, examples = [*train, *test], []
     for done, name in enumerate(names):
         monitor.report(Progress(f"Reading {name}", done, len(names)))
@@ -84,7 +86,7 @@ def _example(
     sheet = read_labels(entry.truth, ReadOptions(mapping=labels)).sheets[0]
     features = None
     if entry.features:
-        features = open_features(entry.features, steps_hint=sheet.length, width_hint=width)
+        features = open_input(entry.features, steps_hint=sheet.length, width_hint=width)
     media = media_of(entry.video, features, monitor)
     truth = sheet.place(media.timebase).tracks[0].segmentation
     return Example(name, *_on_features(media, truth, entry.truth.name))

@@ -14,7 +14,6 @@ from casr_studio.formats.detect import Kind, kind_of, recording_name
 from casr_studio.formats.labels import WRITERS, format_for, write_labels
 from casr_studio.formats.names import file_names
 from casr_studio.formats.streams.features import open_features
-from casr_studio.learning.examples import check_features
 from casr_studio.learning.model import Model
 from casr_studio.media.video.reader import open_video
 from casr_studio.project.media import Media
@@ -112,8 +111,7 @@ def _open(path: Path, model: Model) -> Media | None:
     """Check an input before anything is written. A video's features come later."""
     run = model.run
     if kind_of(path) is not Kind.VIDEO:
-        features = open_features(path, width_hint=run.feature_width)
-        check_features(features, run.feature_width, run.feature_origin, f"the model {run.folder}")
+        features = run.input_from(open_features(path, width_hint=run.feature_width))
         return Media.of_features(features)
     if not run.feature_origin:
         raise InputError(

@@ -19,7 +19,7 @@ from casr_studio.learning.devices import describe_device
 from casr_studio.learning.examples import TrainingSet
 from casr_studio.learning.importing import import_checkpoint
 from casr_studio.learning.recipes import Recipe, make_recipe, refining_recipe
-from casr_studio.learning.runs import RECORD, WEIGHTS, read_run
+from casr_studio.learning.runs import FILES, RECORD, WEIGHTS, read_run
 from casr_studio.learning.training import train
 from casr_studio.project.predictions import ProjectRun
 from casr_studio.project.project import Project
@@ -78,7 +78,7 @@ def add_run(folder: Path, source: Path, monitor: Monitor = SILENT) -> list[str]:
         out = project.predictions.run_folder(name)
         if source.is_dir():
             read_run(source)
-            for file in (WEIGHTS, RECORD):
+            for file in (file for file in FILES if (source / file).exists()):
                 with replacing(out / file) as draft:
                     shutil.copyfile(source / file, draft)
         else:

@@ -25,7 +25,7 @@ def test_it_learns_a_small_task_and_survives_saving(tmp_path, backbone, casr):
     prediction = model.predict(unseen.features)
 
     assert model.run == run == read_run(run.folder)
-    assert ("CASR loss" in run.log[-1]) == casr
+    assert (model.refiner is not None) == casr
     assert accuracy(prediction.segmentation, unseen.labels) > 0.8
     np.testing.assert_allclose(prediction.probabilities.sum(1), 1, atol=1e-4)
 

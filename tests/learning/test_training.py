@@ -9,13 +9,14 @@ import torch
 
 from casr_studio.core.errors import Cancelled, CasrError, InputError
 from casr_studio.formats.streams.features import open_features, write_features
+from casr_studio.learning import memory
 from casr_studio.learning.examples import TrainingSet
 from casr_studio.learning.loop import learning_rate
 from casr_studio.learning.model import Model
 from casr_studio.learning.network import load_network
-from casr_studio.learning.plans import paper_plan
+from casr_studio.learning.plans import make_plan, paper_plan
 from casr_studio.learning.recipes import make_recipe, refining_recipe
-from casr_studio.learning.runs import RECORD, RESUME, WEIGHTS, read_run
+from casr_studio.learning.runs import FILES, RECORD, RESUME, WEIGHTS, read_run
 from casr_studio.learning.training import train
 from tests.learning.toys import LABELS, Watcher, accuracy, stretched, toy, toy_set, weights
 from tests.timelines import timeline
@@ -40,12 +41,13 @@ def test_both_arms_differ_only_by_the_casr_loss(data, tmp_path):
 
     without = backbone("without", casr=False)
     assert torch.equal(backbone("weightless", casr_weight=0), without)
-    assert not torch.equal(backbone("with"), without)
+    assert torch.equal(backbone("refined"), without)
+    assert not torch.equal(backbone("with", casr_weight=0.5), without)
     assert not torch.equal(backbone("reseeded", casr=False, seed=1), without)
 
 
 def test_a_resumed_run_reports_its_whole_curve(data, tmp_path):
-    recipe, watcher = make_recipe(epochs=3), Watcher()
+    recipe, watcher = make_recipe(epochs=3, casr=False), Watcher()
     with pytest.raises(Cancelled):
         train(data, recipe, tmp_path / "run", Watcher(cancel_at_epoch=1.5))
     with pytest.raises(InputError, match="has not finished"):
@@ -69,7 +71,7 @@ from tests.learning.toys import toy_set
 
 class Crash:
     def report(self, progress):
-        if progress.done == 1.5:
+        if progress.done > 0.5:
             os._exit(9)
 
 loop.SAVE_EVERY_SECONDS = -1
@@ -82,7 +84,7 @@ training.train(toy_set(folder), recipes.make_recipe(epochs=2), folder / "crashed
     watcher = Watcher()
     resumed = train(data, BRIEF, tmp_path / "crashed", watcher, "cpu")
 
-    assert 0.5 not in [report.done for report in watcher.reports]
+    assert not [report for report in watcher.reports if 0 < report.done < 0.3]
     assert weights(resumed) == weights(train(data, BRIEF, tmp_path / "unbroken", device="cpu"))
 
 
@@ -154,7 +156,7 @@ def test_fine_tuning_starts_from_the_parent_and_gives_both_arms_equal_steps(data
 
     assert arms[0].plan == arms[1].plan
     features = data.examples[0].features
-    before, after = (Model.load(r.folder).predict(features) for r in (run, arms[1]))
+    before, after = (Model.load(r.folder).predict(features, casr=False) for r in (run, arms[1]))
     np.testing.assert_allclose(after.probabilities, before.probabilities, atol=1e-4)
     with pytest.raises(InputError, match="cannot be fine-tuned as asrf"):
         train(data, make_recipe(backbone="asrf"), tmp_path / "asrf", start_from=run.folder)
@@ -202,19 +204,26 @@ class Hog:
             torch.empty(2**60, dtype=torch.uint8)
 
 
-def test_running_out_of_memory_shortens_the_pieces_then_says_so(tmp_path):
+def test_running_out_of_memory_changes_nothing_that_is_learned(tmp_path, monkeypatch):
+    monkeypatch.setattr(memory, "WAITS_SECONDS", (0, 0, 0))
     data, recipe = toy_set(tmp_path, 1, length=56), make_recipe("paper", epochs=4)
+    calm = train(data, recipe, tmp_path / "calm", device="cpu")
 
-    assert train(data, recipe, tmp_path / "once", Hog(1), "cpu").plan.longest_piece == 150
+    once = train(data, recipe, tmp_path / "once", Hog(2), "cpu")
     with pytest.raises(CasrError, match="cpu ran out of memory"):
         train(data, recipe, tmp_path / "always", Hog(9), "cpu")
-    assert train(data, recipe, tmp_path / "always", device="cpu").finished
+    resumed = train(data, recipe, tmp_path / "always", device="cpu")
+
+    assert once.plan == resumed.plan == calm.plan
+    assert weights(once) == weights(resumed) == weights(calm)
+    assert make_plan(make_recipe("paper", longest_piece=100), data.examples).longest_piece == 100
 
 
-def test_a_damaged_save_says_how_to_start_again(data, tmp_path):
-    with pytest.raises(Cancelled):
-        train(data, BRIEF, tmp_path / "run", Watcher(cancel_at_epoch=0.5))
-    (tmp_path / "run" / RESUME).write_bytes(b"")
+@pytest.mark.parametrize("name", FILES)
+def test_a_damaged_run_is_trained_again_in_place(data, run, name):
+    before = weights(run)
+    (run.folder / name).write_bytes(b"{")
 
-    with pytest.raises(InputError, match="Delete it to train from the start"):
-        train(data, BRIEF, tmp_path / "run")
+    assert weights(train(data, BRIEF, run.folder, device="cpu")) == before
+    assert Model.load(run.folder).refiner is not None
+    assert not (run.folder / RESUME).exists()

@@ -15,7 +15,7 @@ from casr_studio.core.errors import InputError, did_you_mean
 from casr_studio.core.progress import SILENT, Monitor, Part
 from casr_studio.formats.detect import Kind, kind_of
 from casr_studio.formats.names import file_names, unique
-from casr_studio.learning.examples import check_features, fingerprint
+from casr_studio.learning.examples import FeatureKind, fingerprint
 from casr_studio.learning.recipes import PRESETS, Recipe, make_recipe
 from casr_studio.project.store import is_project
 from casr_studio.workflows.cluster import run_all
@@ -176,14 +176,15 @@ def _worded(settings: Mapping[str, object]) -> str:
 
 def _checked(dataset: Dataset, background: frozenset[str] | None, path: Path) -> Dataset:
     """Refuse now what would otherwise fail after a training."""
-    first = dataset.training_set().usable()[0].features
+    examples = dataset.training_set().usable()
+    kind = FeatureKind.of(examples)
     if not any(len(example.labels) for example in dataset.test):
         raise InputError(
             f"{path} has no labelled test recording to score on. Mark one as test in the project, "
             "or list it in splits/test.split1.bundle."
         )
     for example in dataset.test:
-        check_features(example.features, first.width, first.origin, str(first.path))
+        kind.check(example.features, str(examples[0].features.path))
     if background is None:
         return dataset
     known = {*dataset.labels, *(name for example in dataset.test for name in example.labels.names)}

@@ -7,7 +7,9 @@ from pathlib import Path
 # PyInstaller gives matplotlib a new folder at each start, where it would list all fonts again.
 os.environ.pop("MPLCONFIGDIR", None)
 
-if Path(sys.executable).stem.lower() == "casr":
+if sys.argv[1:] == ["--unpack-arrays"]:
+    from casr_studio.formats.streams.converter import main
+elif Path(sys.executable).stem.lower() == "casr":
     from casr_studio.cli.main import main
 else:
     from casr_studio.gui.app.launch import main

@@ -75,7 +75,8 @@ def write_barcoded(
 
 def _add_tone(container, seconds):
     """Add a sound that is silent for a second, and then a tone."""
-    stream = container.add_stream("aac", 48000, layout="mono")
+    codec = "mp2" if container.format.name == "mpeg" else "aac"
+    stream = container.add_stream(codec, 48000, layout="mono")
     times = np.arange(int(seconds * 48000)) / 48000
     samples = (0.5 * np.sin(2 * np.pi * 440 * times) * (times >= 1)).astype(np.float32)
     frame = av.AudioFrame.from_ndarray(samples[None], "fltp", "mono")

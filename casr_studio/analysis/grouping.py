@@ -1,11 +1,10 @@
 """A cold start: boundaries and groups of similar segments, from features alone."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from casr_studio.core.progress import SILENT, Monitor, Progress
+from casr_studio.core.rows import Rows
 from casr_studio.core.segmentation import Ints, Segmentation
 
 Floats = NDArray[np.float64]
@@ -22,7 +21,7 @@ _COST_PER_STEP_OF_MEMORY = 0.08
 
 
 def propose_groups(
-    features: NDArray[Any], groups: int | None = None, monitor: Monitor = SILENT
+    features: Rows, groups: int | None = None, monitor: Monitor = SILENT
 ) -> Segmentation:
     """Label every step of `features`, steps × width, 'group 1', 'group 2' and so on.
 
@@ -44,7 +43,7 @@ def propose_groups(
     return Segmentation.from_classes(classes, [f"group {n + 1}" for n in range(len(numbers))])
 
 
-def _projected(features: NDArray[Any], monitor: Monitor) -> Floats:
+def _projected(features: Rows, monitor: Monitor) -> Floats:
     """Standardise, and keep the main directions, half whitened so that none drowns the rest."""
     sample = np.asarray(features[:: -(-len(features) // _SAMPLE_ROWS)], np.float64)
     centre, spread = sample.mean(axis=0), sample.std(axis=0)

@@ -5,16 +5,16 @@ steps × steps array is needed.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from casr_studio.core.progress import SILENT, Monitor, Progress
+from casr_studio.core.rows import Rows
 from casr_studio.core.segmentation import Ints
 
 Floats = NDArray[np.float32]
-Loader = Callable[[], tuple[NDArray[Any], Ints]]
+Loader = Callable[[], tuple[Rows, Ints]]
 """Returns rows × width, and the frame at which each row starts, then the end."""
 
 _CHUNK_ROWS = 256
@@ -33,12 +33,12 @@ def spread_edges(rows: int, step_edges: Ints) -> Ints:
     return step_edges[np.arange(rows + 1) * (len(step_edges) - 1) // rows]
 
 
-def mean_directions(features: NDArray[Any], starts: Ints, stops: Ints) -> Floats:
+def mean_directions(features: Rows, starts: Ints, stops: Ints) -> Floats:
     """Average the unit rows of each span `[start, stop)`. Both arrays rise; spans may repeat."""
     return _sums(features, starts, stops, unit=True) / (stops - starts).astype(np.float32)[:, None]
 
 
-def segment_similarity(features: NDArray[Any], starts: Ints, stops: Ints) -> Floats:
+def segment_similarity(features: Rows, starts: Ints, stops: Ints) -> Floats:
     """Return the cosine similarity between the spans' mean directions."""
     means = mean_directions(features, starts, stops)
     means *= _inverse_norms(means)[:, None]
@@ -59,7 +59,7 @@ class Similarity:
     pass continues where a cancelled one stopped.
     """
 
-    def __init__(self, features: NDArray[Any]) -> None:
+    def __init__(self, features: Rows) -> None:
         self._features = features
         self._stride = -(-len(features) // _SUMMARY_BLOCKS)
         self._edges = np.append(np.arange(0, len(features), self._stride), len(features))
@@ -110,7 +110,7 @@ def _inverse_norms(rows: Floats) -> Floats:
     return 1 / np.sqrt(np.maximum(np.einsum("ij,ij->i", rows, rows), np.float32(1e-30)))
 
 
-def _sums(values: NDArray[Any], starts: Ints, stops: Ints, *, unit: bool) -> Floats:
+def _sums(values: Rows, starts: Ints, stops: Ints, *, unit: bool) -> Floats:
     # A matrix product is fast whichever way round the file is stored, unlike np.add.reduceat.
     sums = np.zeros((len(starts), values.shape[1]), np.float32)
     for first in range(starts[0], stops[-1], _CHUNK_ROWS):

@@ -57,6 +57,7 @@ def convert(
     blank_lines: reading.BlankLines = None,
     first_line: reading.FirstLine = None,
     worksheet: reading.Worksheet = None,
+    encoding: reading.Encoding = None,
     align: reading.Align = None,
 ) -> None:
     """Convert labels to another format, and report on standard error whatever is lost.

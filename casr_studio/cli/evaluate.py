@@ -47,6 +47,7 @@ def evaluate(
     blank_lines: reading.BlankLines = None,
     first_line: reading.FirstLine = None,
     worksheet: reading.Worksheet = None,
+    encoding: reading.Encoding = None,
     align: reading.Align = None,
 ) -> None:
     """Score predictions against the truth of the same name: F1, Edit, accuracy and CED.

@@ -31,6 +31,7 @@ FirstLine = Annotated[
     str | None, option("title|label", "What an odd first line of per-frame labels is.")
 ]
 Worksheet = Annotated[str | None, option("NAME", "The worksheet to read.")]
+Encoding = Annotated[str | None, option("NAME", "The text's encoding, such as cp1250.")]
 Align = Annotated[
     str | None, option("stretch|start", "How per-frame labels of another length lie.")
 ]

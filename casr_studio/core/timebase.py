@@ -29,10 +29,6 @@ def obvious_stride(steps: int, frames: int) -> float | None:
     return None
 
 
-def _middles(edges: Ints) -> Ints:
-    return np.maximum(edges[:-1], (edges[:-1] + edges[1:] - 1) // 2)
-
-
 @dataclass(frozen=True)
 class Grid:
     """How `steps` rows of features or labels lie on a recording's frames.
@@ -43,6 +39,8 @@ class Grid:
     steps: int
     frames_per_step: float = 1.0
     steps_per_second: float | None = None
+    start_seconds: float | None = None
+    """When timed rows start, after the first frame. Without it they span the whole recording."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +52,8 @@ class Timebase:
 
     frames: int
     times: NDArray[np.float64] | None = None
+    start_seconds: float = 0.0
+    """When the first frame is shown, on the clock that players and other tools' files use."""
 
     @classmethod
     def uniform(cls, frames: int, fps: float) -> Timebase:
@@ -91,16 +91,17 @@ class Timebase:
         """Return the frame at which each step starts, then the frame at which the last stops."""
         steps = np.arange(grid.steps + 1)
         if grid.steps_per_second is not None:
-            edges = self.nearest_frames(steps / grid.steps_per_second)
-            edges[-1] = self.frames
+            edges = self.nearest_frames(steps / grid.steps_per_second + (grid.start_seconds or 0))
+            if grid.start_seconds is None:
+                edges[-1] = self.frames
             return edges
         frames = np.floor(steps * grid.frames_per_step + 0.5).astype(np.int64)
         return np.minimum(frames, self.frames)
 
     def steps_at(self, frames: ArrayLike, grid: Grid) -> Ints:
-        """Return the step that holds each frame, or the last step beyond the grid's end."""
+        """Return the step that holds each frame, or the nearest beyond the grid's ends."""
         index = np.searchsorted(self.step_edges(grid), frames, side="right") - 1
-        return np.minimum(index, grid.steps - 1)
+        return np.clip(index, 0, grid.steps - 1)
 
     def to_frames(
         self, segmentation: Segmentation, grid: Grid, exact: Ints | None = None
@@ -113,10 +114,11 @@ class Timebase:
             return segmentation
         edges = self.step_edges(grid)
         if exact is not None:
-            inner = exact[(exact > 0) & (exact < edges[-1])]
-            steps = np.searchsorted(_middles(edges), inner)
+            first = edges[0]
+            inner = exact[(exact > first) & (exact < edges[-1])]
+            steps = np.searchsorted(self._middle_frames(grid), inner)
             edges[steps[steps < grid.steps]] = inner[steps < grid.steps]
-            edges = np.maximum.accumulate(np.append(0, edges[1:]))
+            edges = np.maximum.accumulate(np.append(first, edges[1:]))
         return segmentation.moved(
             self.frames, edges[segmentation.starts], edges[segmentation.stops]
         )
@@ -125,9 +127,24 @@ class Timebase:
         """Give each step the label of its middle frame."""
         if grid == Grid(self.frames):
             return segmentation
-        middles = _middles(self.step_edges(grid))
+        middles = self._middle_frames(grid)
         starts, stops = np.searchsorted(middles, [segmentation.starts, segmentation.stops])
         return segmentation.moved(grid.steps, starts, stops)
+
+    def _middle_frames(self, grid: Grid) -> Ints:
+        """Return the frame in the middle of each step, which may lie outside the recording."""
+        edges = self.step_edges(grid)
+        middles = np.maximum(edges[:-1], (edges[:-1] + edges[1:] - 1) // 2)
+        centres = np.arange(grid.steps) + 0.5
+        if grid.steps_per_second is None:
+            is_finer = grid.frames_per_step < 1
+            return (centres * grid.frames_per_step).astype(np.int64) if is_finer else middles
+        seconds = centres / grid.steps_per_second + (grid.start_seconds or 0)
+        shown = np.searchsorted(self._known_times, seconds, side="right") - 1
+        # A step's edges are rounded to frames, so they say little of one shorter than a frame.
+        if grid.steps_per_second > 1.01 * self.fps:
+            return shown
+        return np.where((edges[1:] == 0) & (shown < 0), -1, middles)
 
     def align(self, steps: int, subject: str, how: str | None = None) -> Grid:
         """Lay `steps` rows on the frames, as the lengths suggest or as `how` says.
@@ -155,7 +172,8 @@ class Timebase:
     def describe(self, grid: Grid) -> str:
         """Say how a grid lies on the frames, and what it leaves uncovered."""
         if grid.steps_per_second is not None:
-            return f"{grid.steps:,} rows, {grid.steps_per_second:g} a second"
+            start = f", from {grid.start_seconds:g} s" if grid.start_seconds else ""
+            return f"{grid.steps:,} rows, {grid.steps_per_second:g} a second{start}"
         stride = grid.frames_per_step
         text = f"{grid.steps:,} rows, one per {'frame' if stride == 1 else f'{stride:.4g} frames'}"
         spare = self.frames - round(grid.steps * stride)

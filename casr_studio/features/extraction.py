@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from casr_studio.core.cache import cache_path
 from casr_studio.core.errors import InputError
 from casr_studio.core.progress import SILENT, Monitor, Part
 from casr_studio.core.segmentation import Ints
 from casr_studio.features.parts import Floats, Job
-from casr_studio.media.cache import cache_path
 
 if TYPE_CHECKING:
     from casr_studio.media.video.reader import Video

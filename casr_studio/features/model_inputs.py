@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from casr_studio.core.cache import cache_path, mark_used, trim
 from casr_studio.core.errors import CasrError, InputError, did_you_mean
 from casr_studio.core.files import replacing
 from casr_studio.core.poses import Poses
 from casr_studio.features.poses import pose_features
 from casr_studio.formats.streams.features import FeatureSource, open_features
 from casr_studio.formats.streams.poses import holds_poses, read_poses
-from casr_studio.media.cache import cache_path, mark_used, trim
 
 POSE_VERSION = 1
 

@@ -16,12 +16,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from casr_studio.core.cache import cache_path, mark_used, trim
 from casr_studio.core.errors import CasrError
 from casr_studio.core.files import replacing
 from casr_studio.core.progress import Monitor, Progress
 from casr_studio.core.segmentation import Ints
 from casr_studio.core.threads import usable_cores
-from casr_studio.media.cache import cache_path, mark_used, trim
 
 if TYPE_CHECKING:
     from casr_studio.media.video.reader import Video

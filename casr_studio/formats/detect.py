@@ -1,11 +1,12 @@
 """What a dropped file or folder is, and which recording it belongs to."""
 
 import re
-import zipfile
 from contextlib import suppress
 from enum import StrEnum
 from itertools import islice
 from pathlib import Path
+
+import numpy as np
 
 from casr_studio.core.errors import InputError
 from casr_studio.formats.labels import audacity, boris, deepethogram
@@ -15,13 +16,13 @@ from casr_studio.formats.labels.tables import onsets
 from casr_studio.formats.labels.tables.segments import span_of
 from casr_studio.formats.mapping import read_mapping
 from casr_studio.formats.names import LABEL_SUFFIXES, TABLE_SUFFIXES, VIDEO_SUFFIXES, bare_name
+from casr_studio.formats.parsing.damage import refusing_damage
+from casr_studio.formats.parsing.layout import Layout, layout_of
 from casr_studio.formats.parsing.source import HEAD_CHARACTERS, Source
 from casr_studio.formats.parsing.text import split_lines
 from casr_studio.formats.parsing.times import number
-from casr_studio.formats.streams.arrays import read_arrays, refusing_damage
-from casr_studio.formats.streams.feature_table import Layout, layout_of
+from casr_studio.formats.streams.arrays import read_arrays
 from casr_studio.formats.streams.probabilities import sums_to_one
-from casr_studio.formats.streams.torch_file import is_checkpoint
 
 _IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
 _ROLE_WORDS = re.compile(
@@ -67,7 +68,7 @@ def kind_of(path: Path) -> Kind:
         return Kind.BUNDLE
     if suffix in (".model", ".ckpt", ".prm", ".wt", ".safetensors"):
         return Kind.CHECKPOINT
-    if suffix in (".npz", ".mat"):
+    if suffix in (".npz", ".mat", ".h5", ".hdf5"):
         return Kind.FEATURES
     if suffix in TABLE_SUFFIXES and re.fullmatch(r"mapping([_.\- ].*)?", path.stem.lower()):
         return Kind.MAPPING
@@ -83,8 +84,8 @@ def _kind_by_content(path: Path, suffix: str) -> Kind:
     if suffix == ".npy":
         return _array_kind(path)
     if suffix in (".pt", ".pth"):
-        with zipfile.ZipFile(path) as archive:
-            return Kind.CHECKPOINT if is_checkpoint(archive, path) else Kind.FEATURES
+        with path.open("rb") as file:
+            return Kind.CHECKPOINT if b".weight" in file.read(2**20) else Kind.FEATURES
     source = Source(path, most=HEAD_CHARACTERS)
     if suffix in TABLE_SUFFIXES:
         return _table_kind(source)
@@ -161,12 +162,12 @@ def _folder_kind(folder: Path) -> Kind:
 
 
 def _array_kind(path: Path) -> Kind:
-    (array,) = read_arrays(path, mapped=True).values()
-    if holds_class_ids(array):
+    (array,) = read_arrays(path).values()
+    if isinstance(array, np.ndarray) and holds_class_ids(array):
         return Kind.LABELS
-    table = array.squeeze()
-    if table.ndim == 2 and table.size:
+    table = array.squeeze() if isinstance(array, np.ndarray) else array
+    if len(table.shape) == 2 and all(table.shape):
         named = re.search(r"[_.-](prob(abilitie)?s?|logits)$", path.stem.lower())
-        if named or sums_to_one(table[:16]) or sums_to_one(table.T[:16]):
+        if named or sums_to_one(table[:16]) or sums_to_one(table.transpose()[:16]):
             return Kind.PROBABILITIES
     return Kind.FEATURES

@@ -60,10 +60,22 @@ VIDEO_SUFFIXES = frozenset(
     }
 )
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".tab"})
-FEATURE_SUFFIXES = TABLE_SUFFIXES | {".npy", ".npz", ".pt", ".pth", ".mat"}
+FEATURE_SUFFIXES = TABLE_SUFFIXES | {".npy", ".npz", ".pt", ".pth", ".mat", ".h5", ".hdf5"}
 LABEL_SUFFIXES = frozenset(
     {
-        *(".txt", ".csv", ".tsv", ".tab", ".xlsx", ".json", ".eaf", ".boris", ".gz"),
+        *(
+            ".txt",
+            ".csv",
+            ".tsv",
+            ".tab",
+            ".xlsx",
+            ".xls",
+            ".ods",
+            ".json",
+            ".eaf",
+            ".boris",
+            ".gz",
+        ),
         *(".srt", ".vtt", ".labels", ".npy"),
     }
 )

@@ -38,6 +38,7 @@ class ReadOptions:
     label_column: str | None = None
     rows: str | None = None
     worksheet: str | None = None
+    encoding: str | None = None
 
     def answered(self, option: str, text: str) -> ReadOptions:
         """Return these options with one more answer, as it was typed or chosen."""
@@ -46,9 +47,19 @@ class ReadOptions:
             raise InputError(f"{option} cannot be {text!r}: use {' or '.join(_CHOICES[option])}.")
         if option in ("fps", "label_fps"):
             value = _rate(value)
+        if option == "encoding":
+            value = _encoding(value)
         if option == "base":
             value = int(value)
         return replace(self, **{option: value})
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise InputError(f"{name!r} is no encoding. Give one such as utf-8 or cp1250.") from None
+    return name
 
 
 def _rate(text: str) -> float:

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from casr_studio.core.rows import Rows
 from casr_studio.core.segmentation import Ints
 from casr_studio.formats.streams.features import FeatureSource
 from casr_studio.learning.devices import feature_budget
@@ -28,10 +29,10 @@ class PooledFeatures:
         self.cell = max(1, int(layout.window / _CELLS_PER_WINDOW)) if self.pooling == "mean" else 1
         self.cells = -(-source.steps // self.cell)
         self._kept: Tensor | None = None
-        self._rows: np.ndarray | None = None
+        self._rows: Rows | None = None
 
-    def hold_open(self) -> np.ndarray:
-        """Map the file once for many reads. Not for a whole dataset: each map takes a handle."""
+    def hold_open(self) -> Rows:
+        """Open the file once for many reads. Not for a whole dataset: each keeps a buffer."""
         if self._rows is None:
             self._rows = self.source.load()
         return self._rows

@@ -1,11 +1,12 @@
 """A video's sound, from any moment."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import av
 import numpy as np
+from av.container import InputContainer
 from numpy.typing import NDArray
 
 from casr_studio.media.video.containers import open_container
@@ -14,6 +15,13 @@ Samples = NDArray[np.int16]
 
 _LEAD_IN_SECONDS = 0.5
 _GAP_SECONDS = 0.05
+
+
+def _decoded(container: InputContainer) -> Iterator[av.AudioFrame]:
+    for packet in container.demux(container.streams.audio[0]):
+        # After a seek in MPEG-PS, the first packets hold only the ends of frames.
+        with suppress(av.InvalidDataError):
+            yield from packet.decode()
 
 
 def read_sound(path: Path, seconds: float, rate: int) -> Generator[Samples]:
@@ -28,7 +36,7 @@ def read_sound(path: Path, seconds: float, rate: int) -> Generator[Samples]:
             container.seek(int(max(seconds - _LEAD_IN_SECONDS, 0) * av.time_base))
         resampler = av.AudioResampler("s16", "stereo", rate)
         position, tolerance = round(seconds * rate), 0.0
-        for decoded in container.decode(audio=0):
+        for decoded in _decoded(container):
             for frame in resampler.resample(decoded):
                 samples = frame.to_ndarray().astype(np.int16, copy=False).reshape(-1, 2)
                 gap = 0 if frame.time is None else round(frame.time * rate) - position

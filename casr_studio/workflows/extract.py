@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from casr_studio.core.cache import cache_path, mark_used, trim
 from casr_studio.core.errors import CasrError, InputError
 from casr_studio.core.progress import SILENT, Monitor, Progress
 from casr_studio.features.extraction import MODEL_FILES, Embed, Extractor, extract
@@ -19,7 +20,6 @@ from casr_studio.formats.streams.features import (
     sidecar_of,
     write_features,
 )
-from casr_studio.media.cache import cache_path, mark_used, trim
 from casr_studio.workflows.cluster import run_all
 
 # Training reads these files, so the limit is above a whole dataset: 300 hours of motion features.

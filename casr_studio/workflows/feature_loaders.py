@@ -1,12 +1,10 @@
 """A recording's input and hidden features, laid on its frames and read only when drawn."""
 
 from dataclasses import dataclass
-from typing import Any
-
-from numpy.typing import NDArray
 
 from casr_studio.analysis.similarity import spread_edges
 from casr_studio.core.errors import InputError
+from casr_studio.core.rows import Rows
 from casr_studio.core.segmentation import Ints
 from casr_studio.formats.streams.features import FeatureSource
 from casr_studio.project.media import Media
@@ -25,7 +23,7 @@ class FeatureLoader:
     steps: int
     source: FeatureSource | Arrays
 
-    def __call__(self) -> tuple[NDArray[Any], Ints]:
+    def __call__(self) -> tuple[Rows, Ints]:
         """Return rows × width, and the frame at which each row starts, then the end."""
         rows = self.source.hidden() if isinstance(self.source, Arrays) else self.source.load()
         if rows is None:

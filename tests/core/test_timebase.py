@@ -57,3 +57,16 @@ def test_a_boundary_set_on_a_frame_returns_to_it_from_the_coarser_grid(frame):
     timebase, grid = Timebase(30), Grid(10, 3)
     labels = timeline("a" * frame + "b" * (30 - frame))
     assert timebase.to_frames(timebase.to_steps(labels, grid), grid, labels.boundaries) == labels
+
+
+def test_rows_finer_than_the_frames_take_the_frame_that_they_lie_in():
+    timebase = Timebase.uniform(4, 25)
+    for grid in (Grid(8, 0.5), Grid(8, steps_per_second=50)):
+        assert drawn(timebase.to_steps(timeline("aabb"), grid)) == "aaaabbbb"
+
+
+def test_rows_that_start_early_or_late_lie_at_their_own_times():
+    timebase, labels = Timebase.uniform(6, 10), timeline("aabbcc")
+    assert drawn(timebase.to_steps(labels, Grid(3, 1, 5, 0.2))) == "bc."
+    assert drawn(timebase.to_steps(labels, Grid(3, 1, 5, -0.2))) == ".ab"
+    assert drawn(timebase.to_frames(timeline("b"), Grid(1, 1, 5, 0.2))) == "..bb.."

@@ -50,16 +50,24 @@ def test_a_mutated_label_file_is_read_or_refused(tmp_path, key, changes, timed):
                 assert (np.diff([0, *edges, track.segmentation.length]) >= 0).all()
 
 
-@pytest.mark.parametrize("suffix", [".npy", ".npz", ".mat", ".csv"])
+@pytest.mark.parametrize("suffix", [".npy", ".npz", ".csv"])
 @settings(max_examples=30)
 @given(changes=edits)
 def test_a_mutated_feature_file_is_read_or_refused(tmp_path, suffix, changes):
     path, array = tmp_path / f"a{suffix}", np.arange(12).reshape(4, 3) ** 0.5
     writers = {".npy": np.save, ".npz": np.savez, ".csv": np.savetxt}
-    writers.get(suffix, lambda path, array: scipy.io.savemat(path, {"x": array}))(path, array)
+    writers[suffix](path, array)
     mutate(path, changes)
     with suppress(InputError):
         assert np.isfinite(open_features(path).load()).all()
+
+
+@pytest.mark.parametrize("place", [0.1, 0.5, 0.62])
+def test_a_damaged_matlab_file_cannot_crash_the_program(tmp_path, place):
+    scipy.io.savemat(path := tmp_path / "a.mat", {"x": np.ones((4, 3))})
+    mutate(path, [(place, 0, b"\xff\xff\xff")])
+    with pytest.raises(InputError, match=r"a\.mat"):
+        open_features(path)
 
 
 def zipped(name, content):
@@ -75,7 +83,7 @@ ENTITIES = (
 ).encode()
 BOMBS = {
     "entities": (ENTITIES, "XML entities"),
-    "workbook entities": (zipped("xl/sharedStrings.xml", ENTITIES), "XML entities"),
+    "workbook entities": (zipped("xl/sharedStrings.xml", ENTITIES), "as a workbook"),
     "XML nesting": (b"<ANNOTATION_DOCUMENT>" + b"<a>" * 500_000, "nested"),
     "JSON nesting": (b"[" * 1_000_000, "nested"),
     "frame number": (b"start_frame,stop_frame,label\n0,99999999999,a\n", "past the limit"),

@@ -1,6 +1,8 @@
 import json
-import pickle
-import zipfile
+import multiprocessing
+import shutil
+import sys
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +10,10 @@ import pytest
 import scipy.io
 
 from casr_studio.core.errors import AmbiguousError, InputError
+from casr_studio.core.timebase import Grid, Timebase
 from casr_studio.formats.detect import Kind, kind_of
 from casr_studio.formats.streams.features import (
+    FeatureSource,
     common_width,
     open_features,
     sidecar_of,
@@ -35,7 +39,7 @@ def test_with_no_hint_a_file_is_width_by_time_though_wider_than_long(tmp_path):
     np.save(path := tmp_path / "a.npy", np.zeros((2048, 1100), np.float32))
     source = open_features(path)
     assert (source.steps, source.width) == (1100, 2048)
-    assert isinstance(source.load(), np.memmap)
+    assert source.load()[3:5].shape == (2, 2048)
 
 
 def test_siblings_show_the_width(tmp_path):
@@ -62,6 +66,46 @@ def test_a_file_replaced_since_it_was_opened_is_refused(tmp_path):
     source = open_features(path)
     np.save(path, ARRAY[:50].T)
     assert open_features(path).origin == ""
+    with pytest.raises(InputError, match="has changed"):
+        source.load()
+
+
+LARGE = np.random.default_rng(0).random((30_000, 200), np.float32)
+
+
+@pytest.mark.parametrize("stored", [LARGE, LARGE.T, LARGE.T.copy(), LARGE[None].astype(">f4")])
+def test_a_large_file_gives_any_rows_without_being_held(tmp_path, stored):
+    np.save(path := tmp_path / "a.npy", stored)
+    tracemalloc.start()
+    rows = open_features(path, width_hint=200).load()
+    assert rows[5:9].dtype == np.float32
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < LARGE.nbytes * 0.6
+    scattered = np.random.default_rng(0).integers(0, len(LARGE), 50)
+    for index in (*np.s_[9:300, 300:900, 29_000:40_000, 7:7, ::997, -1], np.s_[2:8, 3], scattered):
+        np.testing.assert_array_equal(rows[index], LARGE[index])
+    np.testing.assert_array_equal(rows, LARGE)
+
+
+@pytest.mark.parametrize("left", [LARGE[:10], LARGE + 1], ids=["cut short", "rewritten"])
+def test_a_large_file_that_changes_while_open_gives_an_error(tmp_path, left):
+    np.save(path := tmp_path / "a.npy", LARGE)
+    rows = open_features(path, width_hint=200).load()
+    np.save(path, left)
+    with pytest.raises(InputError, match="has changed"):
+        rows[20_000:20_010]
+
+
+@pytest.mark.parametrize("array", [ARRAY, LARGE], ids=["small", "large"])
+def test_other_content_is_noticed_but_a_copy_will_do(tmp_path, array):
+    np.save(path := tmp_path / "a.npy", array)
+    source = open_features(path, width_hint=array.shape[1])
+    shutil.move(shutil.copy(path, tmp_path / "copy"), path)
+    assert len(source.load()) == len(array)
+    changed = array.copy()
+    changed[len(array) // 2, 3] += 1
+    np.save(path, changed)
     with pytest.raises(InputError, match="has changed"):
         source.load()
 
@@ -97,30 +141,56 @@ def test_npz_and_mat_files_with_several_arrays(tmp_path):
     np.testing.assert_array_equal(chosen.load(), ARRAY * 2)
 
 
-def test_torch_files(tmp_path):
+def test_torch_files(tmp_path, monkeypatch):
     import torch
 
     tensor, path = torch.from_numpy(ARRAY), tmp_path / "a.pt"
-    for content, expected in [
+    contents = [
         (tensor.T, tensor),
         (tensor[10:60:2, None], tensor[10:60:2]),
         (tensor.bfloat16(), tensor.bfloat16().float()),
         ({"features": torch.nn.Parameter(tensor), "fps": 15}, tensor),
-    ]:
-        torch.save(content, path)
-        assert kind_of(path) is Kind.FEATURES
-        np.testing.assert_array_equal(open_features(path, width_hint=24).load(), expected.numpy())
+        (tensor.repeat(500, 1), tensor.repeat(500, 1)),
+    ]
+    for number, (content, _) in enumerate(contents):
+        torch.save(content, tmp_path / f"{number}.pt")
+    for number, (_, expected) in enumerate(contents):
+        assert kind_of(tmp_path / f"{number}.pt") is Kind.FEATURES
+        found = open_features(tmp_path / f"{number}.pt", width_hint=24).load()
+        np.testing.assert_array_equal(found, expected.numpy())
+        # One child process has unpacked the whole folder.
+        monkeypatch.setattr(sys, "executable", "no-such-program")
     torch.save(torch.nn.Sequential(torch.nn.Linear(2, 2)).state_dict(), path)
     assert kind_of(path) is Kind.CHECKPOINT
 
 
+def test_a_matlab_file_opens_in_a_daemonic_process(tmp_path):
+    scipy.io.savemat(path := tmp_path / "a.mat", {"x": ARRAY.T})
+    with multiprocessing.get_context("spawn").Pool(1) as helper:
+        assert helper.apply(open_features, [path]).steps == 100
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the stand-in for the bundle is a script")
+def test_the_bundle_unpacks_arrays_with_its_own_program(tmp_path, monkeypatch):
+    root = Path(__file__).parents[2]
+    (bundle := tmp_path / "casr-studio").write_text(
+        f'#!/bin/sh\nPYTHONPATH="{root}" exec "{sys.executable}" "{root}/packaging/entry.py" "$@"'
+    )
+    bundle.chmod(0o700)
+    monkeypatch.setattr(sys, "executable", str(bundle))
+    monkeypatch.setattr(sys, "frozen", True, raising=False)
+    scipy.io.savemat(path := tmp_path / "a.mat", {"x": ARRAY.T})
+    np.testing.assert_array_equal(open_features(path).load(), ARRAY)
+
+
 def test_a_torch_file_never_runs_code(tmp_path):
+    import torch
+
     class Toucher:
         def __reduce__(self):
             return Path.touch, (tmp_path / "touched",)
 
-    with zipfile.ZipFile(path := tmp_path / "a.pt", "w") as archive:
-        archive.writestr("a/data.pkl", pickle.dumps(Toucher()))
+    torch.save(Toucher(), path := tmp_path / "a.pt")
     with pytest.raises(InputError, match="could run code"):
         open_features(path)
     assert not (tmp_path / "touched").exists()
@@ -182,3 +252,43 @@ def test_named_columns_give_the_same_features_in_any_order(tmp_path):
     (tmp_path / "b.csv").write_text("Gyro,acc10,acc2\n3.5,2.5,1.5\n6.5,5.5,4.5\n")
     for name in ("a.csv", "b.csv"):
         assert open_features(tmp_path / name).load().tolist() == [[1.5, 2.5, 3.5], [4.5, 5.5, 6.5]]
+
+
+VIDEO = Timebase.uniform(100, 25)
+
+
+@pytest.mark.parametrize(
+    ("text", "column", "grid"),
+    [
+        ("frame,x,y\n2,5,0\n3,6,0\n5,8,0\n6,9,0\n", [5, 5, 5, 6, 7, 8, 9], Grid(7)),
+        ("frame,x,y\n1,5,0\n2,6,0\n3,7,0\n", [5, 6, 7], Grid(3)),
+        ("frame,x,y\n10,5,0\n15,6,0\n20,7,0\n", [5, 5, 5, 6, 7], Grid(5, 5)),
+        ("time,x,y\n2,5,0\n2.1,6,0\n2.2,7,0\n", [5, 6, 7], Grid(3, 1, 10, 2)),
+        ("time,x,y\n,5,0\n0.1,6,0\n0.2,7,0\n0.3,8,0\n", [5, 6, 7, 8], Grid(4, 1, 10, 0)),
+        ("time,x,y\n1714557600.0,5,0\n1714557600.5,6,0\n", [5, 6], Grid(2, 1, 2, 0)),
+        ("x,y\n5,0\n6,0\n", [5, 6], None),
+    ],
+)
+def test_rows_lie_where_their_file_says(saved, text, column, grid):
+    source = open_features(saved(text, "log.csv"))
+    assert (source.load()[:, 0].tolist(), source.grid(VIDEO)) == (column, grid)
+
+
+def test_as_many_rows_as_labels_pair_off_in_order(saved):
+    source = open_features(saved("frame,x,y\n7,5,0\n8,6,0\n10,7,0\n", "log.csv"), steps_hint=3)
+    assert source.load()[:, 0].tolist() == [5, 6, 7]
+
+
+def test_a_log_that_changes_its_pace_keeps_its_times(saved):
+    times = np.concatenate([np.arange(0, 10, 0.1), np.arange(10, 25, 0.15)])
+    source = open_features(saved("time,x,y\n" + "".join(f"{t:.2f},{t:.2f},0\n" for t in times)))
+    expected = np.arange(source.steps) / source.steps_per_second
+    np.testing.assert_allclose(source.load()[:, 0], expected, atol=0.01)
+
+
+def test_a_table_that_the_first_release_stored_keeps_its_rows(saved):
+    path = saved(
+        "track,frame_idx,a.x,a.y,b.x,b.y\nm,7,1,0,0,0\nf,7,2,0,0,0\nm,8,3,0,0,0\nf,8,4,0,0,0\n"
+    )
+    assert FeatureSource(path, 4, 4, False).load()[:, 0].tolist() == [1, 2, 3, 4]
+    assert open_features(path).load()[7:, ::4].tolist() == [[2, 1], [4, 3]]

@@ -85,13 +85,14 @@ def test_a_label_may_hold_a_separator(spans, text, options):
         ("κόβω", "cp1253"),
         ("カット", "cp932"),
         ("切菜", "gbk"),
-        ("자르기", "cp949"),
+        ("mieszać sałatę", "cp1250"),
     ],
 )
-def test_another_scripts_legacy_encoding_is_refused_not_garbled(saved, label, encoding):
+def test_a_legacy_encoding_is_read_and_named(saved, label, encoding):
     text = f"take\n{label}\n" * 3
-    with pytest.raises(InputError, match="Save it as UTF-8"):
-        read_labels(saved(text, encoding=encoding))
+    (sheet,) = read_labels(saved(text, encoding=encoding)).sheets
+    assert sheet.events[1].label == label
+    assert "is not Unicode, and was read as" in sheet.notes[0]
     assert read_labels(saved(text)).sheets[0].events[1].label == label
 
 
@@ -132,3 +133,15 @@ def test_probabilities_and_logits_read_either_way_round(tmp_path, stored):
     assert drawn(prediction.raw) == "aab"
     with pytest.raises(InputError, match="there are 5 labels"):
         read_probabilities(path, list("abcde"))
+
+
+def test_the_user_can_choose_the_encoding(saved):
+    path = saved("take\n자르기\n" * 3, encoding="cp949")
+    (sheet,) = read_labels(path, ReadOptions().answered("encoding", "cp949")).sheets
+    assert (sheet.events[1].label, sheet.notes) == ("자르기", ())
+    with pytest.raises(InputError, match="not text in utf-8"):
+        read_labels(path, ReadOptions(encoding="utf-8"))
+
+
+def test_an_accent_late_in_a_long_file_is_still_unicode(saved):
+    assert read_labels(saved("take\n" * 100_000 + "é\n")).sheets[0].events[1].label == "é"

@@ -1,3 +1,6 @@
+import pickle
+
+import h5py
 import numpy as np
 import pytest
 
@@ -80,4 +83,55 @@ def test_a_frame_given_twice_is_refused(tmp_path):
 def test_features_of_a_pose_table_stay_its_raw_columns(tmp_path):
     features = open_features(saved(tmp_path, TWO_MICE.replace("\n5,", "\n4,"))).load()
 
-    assert features[1].tolist() == [5, 6, 1, 7, 8, 1, 9, 10, 0.75]
+    assert features[3].tolist() == [5, 6, 1, 7, 8, 1, 9, 10, 0.75]
+
+
+POINTS = np.random.default_rng(0).random((5, 2, 3, 2), np.float32)
+HEADINGS = [("D", who, part, axis) for who in "mé" for part in "abc" for axis in "xy"]
+
+
+def write_pandas_table(file):
+    rows = np.zeros(3, [("index", "i8"), ("values_block_0", "f4", 12)])
+    rows["index"], rows["values_block_0"] = [2, 3, 4], POINTS[2:].reshape(3, -1)
+    file["poses/table"] = rows
+    file["poses/table"].attrs["values_block_0_kind"] = np.bytes_(pickle.dumps(HEADINGS, 0))
+    file["poses"].attrs["pandas_type"] = "frame_table"
+
+
+def write_pandas_frame(file):
+    file["poses/axis1"], file["poses/block0_values"] = [2, 3, 4], POINTS[2:].reshape(3, -1)
+    for level, texts in enumerate(zip(*HEADINGS, strict=True)):
+        names, codes = np.unique([text.encode() for text in texts], return_inverse=True)
+        file[f"poses/block0_items_level{level}"] = names
+        file[f"poses/block0_items_label{level}"] = codes
+    file["poses"].attrs.update(pandas_type="frame", nblocks=1, block0_items_nlevels=4)
+
+
+def write_sleap(file):
+    file["tracks"] = np.concatenate([POINTS[:2] * np.nan, POINTS[2:]]).transpose(1, 3, 2, 0)
+    file["track_names"], file["node_names"] = [b"m", "é".encode()], [b"a", b"b", b"c"]
+
+
+@pytest.mark.parametrize("write", [write_pandas_table, write_pandas_frame, write_sleap])
+def test_hdf5_files(tmp_path, write):
+    with h5py.File(path := tmp_path / "m1.h5", "w") as file:
+        write(file)
+    poses = read_poses(path)
+
+    assert (holds_poses(path), poses.individuals, poses.parts) == (True, ("m", "é"), tuple("abc"))
+    assert np.isnan(poses.points[:2]).all()
+    np.testing.assert_array_equal(poses.points[2:], POINTS[2:])
+    np.testing.assert_array_equal(open_features(path).load()[4], POINTS[4].ravel())
+
+
+def test_hdf5_headings_are_never_unpickled(tmp_path):
+    class Toucher:
+        def __reduce__(self):
+            return open, (str(tmp_path / "touched"), "w")
+
+    with h5py.File(path := tmp_path / "m1.h5", "w") as file:
+        write_pandas_table(file)
+        file["poses/table"].attrs["values_block_0_kind"] = np.bytes_(pickle.dumps(Toucher(), 0))
+    with pytest.raises(InputError, match="not a table of body parts"):
+        read_poses(path)
+    assert not (tmp_path / "touched").exists()

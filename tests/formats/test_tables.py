@@ -1,6 +1,7 @@
 """Tables as people type them and spreadsheets save them."""
 
 import datetime
+import zipfile
 
 import openpyxl
 import pytest
@@ -199,8 +200,23 @@ def test_a_workbook_is_read_as_it_is_shown(tmp_path):
     assert track.segmentation[0][:3] == (13, 900, "Bo")
 
 
+def test_a_workbooks_number_may_have_an_exponent(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["start_ms", "end_ms", "label"])
+    book.active.append([0, 12345, "a"])
+    book.save(tmp_path / "plain.xlsx")
+    with (
+        zipfile.ZipFile(tmp_path / "plain.xlsx") as plain,
+        zipfile.ZipFile(path := tmp_path / "labels.xlsx", "w") as out,
+    ):
+        for name in plain.namelist():
+            out.writestr(name, plain.read(name).replace(b">12345<", b">1.5E7<"))
+    assert read_labels(path).sheets[0].events[0].stop == 15_000_000
+
+
 @pytest.mark.parametrize(
-    ("option", "text"), [("fps", "0"), ("fps", "nan"), ("fps", "1/0"), ("unit", "days")]
+    ("option", "text"),
+    [("encoding", "rot13"), ("fps", "0"), ("fps", "nan"), ("fps", "1/0"), ("unit", "days")],
 )
 def test_a_bad_answer_is_refused(option, text):
     with pytest.raises(InputError):

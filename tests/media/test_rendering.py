@@ -31,6 +31,15 @@ def test_sound_starts_where_it_is_asked_to(tmp_path, name):
         assert tone_starts(sound) == pytest.approx(1 - seconds, abs=0.01)
 
 
+def test_mpeg_ps_keeps_its_sound_after_a_seek(tmp_path):
+    path = write_barcoded(tmp_path / "a.mpg", 120, codec="mpeg2video", sound=True)
+    with open_video(path) as video:
+        start = video.start_seconds
+    assert tone_starts(sound_of(path, start + 0.8)) == pytest.approx(0.2, abs=0.03)
+    for seconds in (1.5, 2, 3):
+        assert len(sound_of(path, start + seconds)) / 8000 == pytest.approx(4 - seconds, abs=0.06)
+
+
 def test_clips_hold_exactly_their_frames_and_sound(tmp_path):
     path = write_barcoded(tmp_path / "Vidéo 手术 #1 50%.a.mp4", 60, sound=True, rotation=90)
     segments = [Segment(3, 4, "../a"), Segment(4, 21, "手术"), Segment(21, 45, "手术")]

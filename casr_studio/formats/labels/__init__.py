@@ -1,7 +1,7 @@
 """Read any label file, whose format its content tells, and write any format."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -29,9 +29,9 @@ from casr_studio.formats.labels import (
 from casr_studio.formats.labels.export import Export
 from casr_studio.formats.labels.tables import onsets, ranges, segment_table, segments
 from casr_studio.formats.options import ReadOptions
+from casr_studio.formats.parsing.damage import refusing_damage
 from casr_studio.formats.parsing.source import Source
 from casr_studio.formats.sheet import Sheet
-from casr_studio.formats.streams.arrays import refusing_damage
 
 _LINES = "one label per frame"
 
@@ -135,7 +135,8 @@ def read_labels(path: Path, options: ReadOptions = _NO_ANSWERS) -> LabelFile:
             continue
         if not sheets:
             raise InputError(f"{source.name} ({title}) holds no labels. Check what was exported.")
-        return LabelFile(title, tuple(sheets))
+        notes = source.encoding_notes
+        return LabelFile(title, tuple(replace(s, notes=(*notes, *s.notes)) for s in sheets))
     if not source.worksheets and not source.text.strip():
         raise InputError(f"{source.name} is empty. Save or export it again.")
     raise InputError(

@@ -42,7 +42,7 @@ def read(source: Source) -> list[Sheet] | None:
     if source.path.suffix.lower() != ".npy":
         return None
     (array,) = read_arrays(source.path).values()
-    if not holds_class_ids(array):
+    if not isinstance(array, np.ndarray) or not holds_class_ids(array):
         raise InputError(
             f"{source.name} holds {array.dtype} values of shape {array.shape}, not one whole class "
             "id per frame. If these are features or class probabilities, open them as such."

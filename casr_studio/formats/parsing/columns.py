@@ -10,6 +10,7 @@ LABEL = (
 )
 TRACK = ("track", "tier", "subject", "annotator", "rater", "coder", "observer", "layer")
 NOTE = ("note", "notes", "comment", "comments", "remark", "remarks", "narration", "description")
+SCORE = ("likelihood", "score", "p", "prob", "probability", "conf", "confidence", "visibility")
 VIDEO = (
     *("video", "videoid", "videoname", "videofile", "recording", "file", "filename"),
     *("mediafile", "media", "clip"),

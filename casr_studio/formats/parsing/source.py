@@ -21,7 +21,7 @@ from casr_studio.formats.names import bare_name
 from casr_studio.formats.options import ReadOptions
 from casr_studio.formats.parsing.table import MOST_CELLS, Row, Rows, Table, key_of, text_rows
 from casr_studio.formats.parsing.text import MOST_BYTES, check_size, decode, read_bytes, split_lines
-from casr_studio.formats.parsing.workbook import read_workbook
+from casr_studio.formats.parsing.workbook import WORKBOOK_SIGNATURES, read_workbook
 from casr_studio.formats.sheet import Sheet
 
 HEAD_CHARACTERS = 2**18
@@ -66,11 +66,37 @@ class Source:
 
     @cached_property
     def worksheets(self) -> dict[str, list[tuple[int, Row]]] | None:
-        return read_workbook(self.data, self.path) if self.data.startswith(b"PK\3\4") else None
+        return read_workbook(self.path) if self.starts_with(*WORKBOOK_SIGNATURES) else None
 
     @cached_property
     def text(self) -> str:
-        return decode(self.data, self.path) if self.worksheets is None else ""
+        return self._decoded[0]
+
+    @cached_property
+    def _decoded(self) -> tuple[str, str]:
+        if self.worksheets is not None:
+            return "", "utf-8"
+        return decode(self.data, self.path, self.options.encoding)
+
+    @property
+    def encoding_notes(self) -> tuple[str, ...]:
+        """Say which encoding was guessed, once text has been read that is not Unicode."""
+        text, encoding = vars(self).get("_decoded", ("", ""))
+        if text.isascii() or encoding.startswith("utf") or self.options.encoding:
+            return ()
+        example = next((w for w in re.findall(r"\w+", text) if not w.isascii()), "")[:40]
+        return (
+            f"{self.name} is not Unicode, and was read as {encoding}, which gives {example!r}. "
+            "If that is wrong, choose another encoding.",
+        )
+
+    def starts_with(self, *signatures: bytes) -> bool:
+        return self._signature.startswith(signatures)
+
+    @cached_property
+    def _signature(self) -> bytes:
+        with self.path.open("rb") as file:
+            return file.read(16)
 
     @cached_property
     def head(self) -> str:

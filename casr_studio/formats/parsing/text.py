@@ -10,9 +10,6 @@ from casr_studio.core.errors import InputError
 from casr_studio.core.files import replacing
 
 MOST_BYTES = 256 * 2**20
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
-# What other scripts, Japanese kana and damaged UTF-8 become when they are read as Windows-1252.
-_GARBLED = re.compile(r"[^\x00-\x7f]{4}|ƒ\S|Ã[\xa0-\xbf]")
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 
 
@@ -34,27 +31,21 @@ def check_size(path: Path, size: int, most: int = MOST_BYTES) -> None:
         )
 
 
-def decode(data: bytes, path: Path) -> str:
-    """Decode UTF-8, UTF-16, UTF-32 or Windows-1252, with accents joined to their letters."""
-    from charset_normalizer import from_bytes
+def decode(data: bytes, path: Path, encoding: str | None = None) -> tuple[str, str]:
+    """Return text, with accents joined to their letters, and the encoding that was taken."""
+    if encoding is None:
+        import chardet
 
-    # Sampling one character keeps the library from preferring "tidier" text to valid UTF-8.
-    match = from_bytes(
-        data,
-        steps=1,
-        chunk_size=1,
-        threshold=float("inf"),
-        cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"],
-        preemptive_behaviour=False,
-    ).best()
-    text = str(match)
-    if (
-        match is None
-        or _CONTROL.search(text, 0, 4096)
-        or (match.encoding == "cp1252" and not data.isascii() and _GARBLED.search(text))
-    ):
+        era = chardet.EncodingEra.MODERN_WEB
+        found = chardet.detect(data, encoding_era=era, max_bytes=len(data) + 1, compat_names=False)
+        encoding = found["encoding"]
+    if encoding is None:
         raise InputError(f"{path.name} is not text in a known encoding. Save it as UTF-8.")
-    return unicodedata.normalize("NFC", text.lstrip("\ufeff").rstrip("\x1a"))
+    try:
+        text = data.decode(encoding)
+    except UnicodeError:
+        raise InputError(f"{path.name} is not text in {encoding}. Save it as UTF-8.") from None
+    return unicodedata.normalize("NFC", text.lstrip("\ufeff").rstrip("\x1a")), encoding
 
 
 def composed(text: str) -> str:
@@ -67,7 +58,7 @@ def composed(text: str) -> str:
 
 
 def read_text(path: Path, most: int = MOST_BYTES) -> str:
-    return decode(read_bytes(path, most), path)
+    return decode(read_bytes(path, most), path)[0]
 
 
 def split_lines(text: str) -> list[str]:

@@ -1,155 +1,92 @@
-"""Rows of an Excel workbook."""
+"""Rows of an Excel or OpenDocument workbook."""
 
+import datetime
 import io
-import posixpath
-import re
+import warnings
 import zipfile
 from collections.abc import Iterable, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from casr_studio.core.errors import InputError
 from casr_studio.core.files import replacing
-from casr_studio.formats.parsing.markup import walk_markup
 from casr_studio.formats.parsing.table import MOST_CELLS, Row, guarded, unguarded
-from casr_studio.formats.parsing.text import check_size
+from casr_studio.formats.parsing.text import check_size, read_bytes
 from casr_studio.formats.parsing.times import clock
 
 MOST_ROWS = 1_048_576
 MOST_CELL_CHARACTERS = 32_767
-_MOST_COLUMNS = 16_384
-_DATE, _MINUTES, _SECONDS = "d-m-y", "h:mm", "h:mm:ss"
-_BUILT_IN_FORMATS = {
-    **dict.fromkeys(("14", "15", "16", "17", "22"), _DATE),
-    **dict.fromkeys(("18", "20"), _MINUTES),
-    **dict.fromkeys(("19", "21", "45", "46", "47"), _SECONDS),
-}
+WORKBOOK_SIGNATURES = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 
 
-def read_workbook(data: bytes, path: Path) -> dict[str, list[tuple[int, Row]]]:
-    """Return the numbered rows of each worksheet that has any, as text.
+def read_workbook(path: Path) -> dict[str, list[tuple[int, Row]]]:
+    """Return the numbered rows of each worksheet that has any, as text."""
+    from python_calamine import CalamineError, CalamineWorkbook
 
-    The parts are read directly: openpyxl takes several times as long, and has no limits.
-    """
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        check_size(path, sum(member.file_size for member in archive.infolist()))
-        parts = {name: archive.read(name) for name in archive.namelist()}
-
-    def listed(part: str) -> list[tuple[str, dict[str, str], list[str]]]:
-        found: list[tuple[str, dict[str, str], list[str]]] = []
-
-        def keep(tag: str, attributes: dict[str, str]) -> list[str]:
-            if len(found) > 2 * MOST_ROWS:
-                raise InputError(
-                    f"{path.name} has more than {MOST_ROWS:,} texts or styles. Split it."
-                )
-            found.append((tag.rpartition(":")[2], attributes, []))
-            return found[-1][2]
-
-        walk_markup(parts.get(f"xl/{part}", b"<none/>"), path.name, keep)
-        return found
-
-    strings, phonetic = [], False
-    for tag, _, text in listed("sharedStrings.xml"):
-        if tag == "si":
-            strings.append("")
-        elif tag == "t" and not phonetic:
-            strings[-1] += "".join(text)
-        phonetic = tag == "rPh"
-
-    codes, styles, in_cells = dict(_BUILT_IN_FORMATS), [], False
-    for tag, attributes, _ in listed("styles.xml"):
-        in_cells |= tag == "cellXfs"
-        if tag == "numFmt":
-            codes[attributes["numFmtId"]] = _time_format(attributes["formatCode"])
-        elif tag == "xf" and in_cells:
-            styles.append(codes.get(attributes.get("numFmtId", ""), ""))
-    formats = {str(index): style for index, style in enumerate(styles) if style}
-
-    targets = {a.get("Id"): a.get("Target", "") for _, a, _ in listed("_rels/workbook.xml.rels")}
-    sheets = [attributes for tag, attributes, _ in listed("workbook.xml") if tag == "sheet"]
-    if not sheets:
-        raise InputError(
-            f"{path.name} is an archive, but no .xlsx workbook. Save it as .xlsx or CSV."
-        )
+    data = read_bytes(path)
+    if data.startswith(WORKBOOK_SIGNATURES[0]):
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            check_size(path, sum(member.file_size for member in archive.infolist()))
     worksheets = {}
-    for sheet in sheets:
-        link = next(value for key, value in sheet.items() if key.endswith(":id"))
-        # Each part is read once, however many sheets name it.
-        part = parts.pop(posixpath.join("xl", targets[link]).lstrip("/"))
-        worksheets[sheet["name"]] = _rows(part, path, strings, formats)
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        for title in book.sheet_names:
+            sheet = book.get_sheet_by_name(title, load_merged_cells=False)
+            if sheet.height * sheet.width > MOST_CELLS:
+                raise InputError(f"{path.name} has more than {MOST_CELLS:,} cells. Split it.")
+            top, left = sheet.start or (0, 0)
+            cells: list[list[Any]] = sheet.to_python(preserve_errors=True)
+            rows = [[_shown(cell) for cell in row] for row in cells]
+            if _seem_typed(cells) and data.startswith(WORKBOOK_SIGNATURES[0]):
+                _drop_hidden_seconds(rows, data, title, top, left)
+            worksheets[title] = [(n, row) for n, row in enumerate(rows, top + 1) if _trimmed(row)]
+    except CalamineError as error:
+        raise InputError(
+            f"{path.name} cannot be read as a workbook ({str(error)[:160]}). "
+            "Save it again as .xlsx or CSV."
+        ) from error
     return {title: rows for title, rows in worksheets.items() if rows}
 
 
-def _time_format(code: str) -> str:
-    letters = re.sub(r'"[^"]*"|\\.|\[[^\]]{3,}\]', "", code.lower())
-    if "y" in letters or "d" in letters:
-        return _DATE
-    return _SECONDS if "s" in letters else _MINUTES if "h" in letters else ""
-
-
-def _rows(
-    part: bytes, path: Path, strings: list[str], formats: dict[str, str]
-) -> list[tuple[int, Row]]:
-    rows: list[tuple[int, Row]] = []
-    cells: list[tuple[dict[str, str], list[str]]] = []
-    line = count = 0
-
-    def finish_row() -> None:
-        nonlocal count
-        row: Row = []
-        for attributes, pieces in cells:
-            if pieces:
-                text, kind = "".join(pieces), attributes.get("t", "n")
-                if kind == "s":
-                    text = strings[int(text)]
-                elif kind == "n":
-                    text = _shown(text, formats.get(attributes.get("s", ""), ""))
-                row += [""] * (_column(attributes.get("r", "").rstrip("0123456789")) - len(row))
-                row.append(text)
-        count += len(row)
-        if count > MOST_CELLS:
-            raise InputError(f"{path.name} has more than {MOST_CELLS:,} cells. Split it.")
-        if "".join(row).strip():
-            rows.append((line, row))
-        cells.clear()
-
-    def on_element(tag: str, attributes: dict[str, str]) -> list[str] | None:
-        nonlocal line
-        tag = tag if len(tag) < 3 else tag.rpartition(":")[2]
-        if tag == "c":
-            cells.append((attributes, []))
-            if len(cells) > _MOST_COLUMNS:
-                raise ValueError(f"row {line} has more than {_MOST_COLUMNS:,} cells")
-        elif tag in ("v", "t") and cells:
-            return cells[-1][1]
-        elif tag == "row":
-            finish_row()
-            line = int(attributes.get("r", line + 1))
-            if line > MOST_ROWS:
-                raise ValueError(f"it has more than {MOST_ROWS:,} rows")
-        return None
-
-    walk_markup(part, path.name, on_element)
-    finish_row()
-    return rows
-
-
-@cache
-def _column(letters: str) -> int:
-    return sum(26**place * (ord(c) - 64) for place, c in enumerate(letters[:-4:-1])) - 1
-
-
-def _shown(value: str, time_format: str) -> str:
-    if not time_format:
+def _shown(cell: Any) -> str:
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell, float | int):
+        if cell % 1 == 0 and abs(cell) < 1e15:
+            return str(int(cell))
+        text = repr(cell)
         # Unlike the text 1.250, this number cannot mean 1,250.
-        return f"{value}0" if value[-4:-3] == "." else value
-    if time_format == _DATE:
-        return f"a date (day {value})"
-    text = clock(float(value) * 86400)
-    # Excel stores a typed 1:30 as an hour and a half, but still shows 1:30.
-    return text if time_format == _SECONDS else text[:-7]
+        return f"{text}0" if text[-4:-3] == "." and "e" not in text else text
+    if isinstance(cell, datetime.time):
+        return cell.isoformat("milliseconds")
+    if isinstance(cell, datetime.timedelta):
+        return clock(cell.total_seconds())
+    return f"a date ({cell})" if isinstance(cell, datetime.date) else cell.value
+
+
+def _trimmed(row: Row) -> Row:
+    while row and not row[-1].strip():
+        row.pop()
+    return row
+
+
+def _seem_typed(cells: list[list[Any]]) -> bool:
+    """Excel stores a typed 1:30 as an hour and a half, so such times are whole minutes."""
+    times = [cell for row in cells[:200] for cell in row if isinstance(cell, datetime.time)]
+    return 2 * sum(not time.second and not time.microsecond for time in times) > len(times)
+
+
+def _drop_hidden_seconds(rows: list[Row], data: bytes, title: str, top: int, left: int) -> None:
+    """Spell times as the cell shows them. Only openpyxl tells a cell's format."""
+    import openpyxl
+
+    with warnings.catch_warnings(action="ignore"):
+        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+        styled = book[title].iter_rows(top + 1, top + len(rows), left + 1, left + len(rows[0]))
+        for row, cells in zip(rows, styled, strict=False):
+            for column, cell in enumerate(cells):
+                if isinstance(cell.value, datetime.time) and "ss" not in cell.number_format.lower():
+                    row[column] = cell.value.isoformat("minutes")
 
 
 def write_workbook(path: Path, rows: Iterable[Sequence[object]]) -> None:

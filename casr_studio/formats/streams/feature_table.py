@@ -1,206 +1,170 @@
-"""Features in tables: sensor logs and DeepLabCut poses, a row per step."""
+"""Features in tables, such as sensor logs and poses: a row per step."""
 
-import math
-import re
-from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from casr_studio.core.errors import InputError
-from casr_studio.core.words import counted
-from casr_studio.formats.names import natural_order
+from casr_studio.core.poses import Poses
+from casr_studio.core.words import counted, listed
+from casr_studio.formats.lanes import indices_by_text
+from casr_studio.formats.names import TABLE_SUFFIXES
 from casr_studio.formats.parsing import columns
-from casr_studio.formats.parsing.numbers import measurement, read_numbers
-from casr_studio.formats.parsing.source import Source
-from casr_studio.formats.parsing.table import Row, Table, is_blank, key_of
+from casr_studio.formats.parsing.answers import answer_columns
+from casr_studio.formats.parsing.layout import Layout, read_columns
+from casr_studio.formats.parsing.source import HEAD_CHARACTERS, Source
+from casr_studio.formats.parsing.table import key_of
+from casr_studio.formats.streams import placing
+from casr_studio.formats.streams.placing import Clock, Floats
+from casr_studio.formats.streams.pose_columns import frame_numbers, refuse_repeats
+from casr_studio.formats.streams.pose_table import PoseLayout, pose_layout, read_pose_table
+from casr_studio.formats.streams.stream import Stream, Wanted
 
 _MOST_ROWS_PER_ROW = 10
-_NOT_FEATURES = {*columns.LABEL, *columns.TRACK, *columns.VIDEO} - {"value", "step", "phase"}
-_COUNTERS = {"index", "idx", "sample", "row", "id", "no", "unnamed0", "scorer", "coords"}
-_ALSO_MEASURES = {"t", "position", "no", "sample", "row", "ms", "fr"}
-_CLOCKS = re.compile(
-    r"(unix|epoch|elapsed)?(timestamp|time|t|datetime|date|seconds|millis)(elapsed)?(in)?(?P<unit>s|secs?|seconds|ms|millis(econds)?|us|µs|ns)?"
-)
-_PER_SECOND = {"s": 1.0, "m": 1e3, "u": 1e6, "μ": 1e6, "n": 1e9}
+_LATEST_FIRST_FRAME = 1_000_000
 
 
-@dataclass(frozen=True)
-class Layout:
-    """Where a table's data starts, and which columns are features and which tell the time."""
-
-    split: str
-    first: int
-    header: Row
-    headed: bool
-    features: list[int]
-    clocks: list[int]
-    texts: list[int]
-    sample: list[Row]
+def claims(source: Source) -> bool:
+    return source.path.suffix.lower() in TABLE_SUFFIXES
 
 
-class FeatureTable(NamedTuple):
-    array: NDArray[np.float32]
-    steps_per_second: float | None
-    notes: tuple[str, ...]
+def holds_poses(source: Source) -> bool:
+    return pose_layout(source) is not None
 
 
-def layout_of(source: Source) -> Layout | None:
-    """Find the separator that gives the most columns of numbers, and the header above them."""
-    layouts = [_layout(split, rows) for split, rows in source.openings]
-    return max(filter(None, layouts), key=_merit, default=None)
-
-
-def _merit(layout: Layout) -> tuple[bool, int]:
-    # Split at its decimal commas, a table has more columns, but they do not fit its header.
-    is_sure = layout.split in "\t;" and not layout.texts
-    return is_sure, len(layout.features) + len(layout.clocks) - len(layout.texts)
-
-
-def _layout(split: str, rows: list[Row]) -> Layout | None:
-    rows = rows[:-1] if len(rows) > 3 else rows  # The last may be cut short.
-
-    def is_data(row: Row) -> bool:
-        filled = [cell for cell in row[:50] if not is_blank(cell)]
-        return 2 * sum(measurement(cell) is not None for cell in filled) >= max(len(filled), 1)
-
-    if not rows:
-        return None
-    width = int(np.median([len(row) for row in rows[len(rows) // 2 :]]))
-    first = next((i for i, row in enumerate(rows) if len(row) >= width > 1 and is_data(row)), None)
-    if first is None:
-        return None
-    numbered = [cell.strip() for cell in rows[first] if cell.strip()]
-    if (
-        len(numbered) > 1
-        and numbered == [str(n) for n in range(len(numbered))]
-        and len(rows) > first + 1
-        and "." in "".join(rows[first + 1])
-    ):
-        first += 1  # The header that pandas gives an array.
-    # Of a header, a row of units and the like, the one that names most tells most.
-    above = [row for row in rows[max(0, first - 4) : first] if len(row) >= width]
-    above = [row for row in above if sum(bool(cell.strip()) for cell in row) >= max(2, width - 2)]
-    headed = bool(above)
-    numbers = [f"column {n + 1}" for n in range(width)]
-    header = max(
-        above[::-1], key=lambda row: sum(_is_known(key_of(c)) for c in row), default=numbers
-    )
-    sample = Table.of("", header, enumerate(row[: len(header)] for row in rows[first : first + 20]))
-    features, clocks, texts = [], [], []
-    for column, key in enumerate(sample.keys):
-        filled = [cell for cell in sample.cells(column) if not is_blank(cell)]
-        values = [value for value in map(measurement, filled) if value is not None]
-        counts = column == 0 and (not key or not headed) and _is_steady(values)
-        if not filled and (not key or not headed):
-            continue
-        if 2 * len(values) < len(filled) or key in _NOT_FEATURES:
-            texts.append(column)
-        elif counts or (_is_known(key) and (key not in _ALSO_MEASURES or _is_steady(values))):
-            clocks.append(column)
-        else:
-            features.append(column)
-    if len({sample.keys[column] for column in features}) == len(features):
-        # Named columns then mean the same in every recording, however each file orders them.
-        features.sort(key=lambda column: natural_order(sample.keys[column]))
-    return (
-        Layout(split, first, header, headed, features, clocks, texts, sample.rows)
-        if features
-        else None
-    )
-
-
-def _is_known(key: str) -> bool:
-    """Tell a heading that is not a feature's."""
-    timed = _CLOCKS.fullmatch(key) or columns.moment_unit(key) is not None
-    return bool(timed) or key in _COUNTERS or key in _NOT_FEATURES
-
-
-def _is_steady(values: list[float]) -> bool:
-    steps = np.diff(values)
-    return (
-        len(steps) > 1
-        and steps.min() > 0
-        and bool(np.mean(np.isclose(steps, np.median(steps), rtol=0.1)) > 0.7)
-    )
+def read_poses(source: Source) -> Poses:
+    return read_pose_table(source)
 
 
 @np.errstate(all="ignore")
-def read_feature_table(path: Path, rows_wanted: int | None = None) -> FeatureTable:
-    """Read a table and fill its gaps. Rows missing in time are added unless `rows_wanted` fit."""
-    status = path.stat()
-    layout, values = _parsed(path, status.st_mtime_ns, status.st_size)
-    array, clocks = values[:, : len(layout.features)], values[:, len(layout.features) :]
+def read(source: Source, wanted: Wanted) -> Stream:
+    """Read a table and fill its gaps. Rows missing in time are added unless `wanted.steps` fit."""
+    layout, values = read_columns(source)
+    answers = answer_columns(layout, values) if wanted.labelled else []
+    features = [column for column in layout.features if column not in answers]
+    if not features:
+        raise InputError(f"{source.name} holds only labels, and no measurements. Add it as labels.")
+    array = np.stack([values[column] for column in features], axis=1)
+    notes = _column_notes(layout, answers, array)
+
+    found = (
+        placing.clock_of(layout.header[c], values[c], extend=wanted.placed) for c in layout.clocks
+    )
+    clock = max(filter(None, found), key=lambda own: own.per_second is not None, default=None)
+    poses = pose_layout(Source(source.path, most=HEAD_CHARACTERS)) if wanted.placed else None
+    counters = [
+        c for c in layout.clocks if columns.moment_unit(key_of(layout.header[c])) == "frames"
+    ]
+    # As many rows as labels or frames pair off one to one, whatever they are numbered.
+    in_order = len(array) == wanted.steps and len(set((poses and poses.owners(source)) or "")) < 2
+    if in_order:
+        stream = replace(_by_clock(source, array, clock, wanted, notes), placed=False)
+    elif poses and poses.frame in values:
+        stream = _by_frame(source, array, poses, values[poses.frame])
+        if clock and clock.per_second:
+            frames = placing.from_zero(poses.header[poses.frame], values[poses.frame])
+            stream = _with_rate(stream, frames, clock.times / clock.per_second)
+    elif wanted.placed and counters and not (clock and clock.per_second):
+        stream = _by_counter(source, array, layout.header[counters[0]], values[counters[0]], notes)
+    else:
+        stream = _by_clock(source, array, clock, wanted, notes)
+    names = tuple(layout.header[column].strip() for column in features)
+    return replace(
+        stream,
+        columns=names if layout.headed and len(names) == stream.array.shape[1] else (),
+        notes=tuple(f"{source.name}: {note}." for note in [*notes, *stream.notes]),
+    )
+
+
+def _column_notes(layout: Layout, answers: list[int], array: Floats) -> list[str]:
     notes = []
-    if unused := [
-        repr(layout.header[c].strip() or "the first") for c in sorted(layout.clocks + layout.texts)
-    ]:
+    others = sorted(layout.clocks + layout.texts + answers)
+    if unused := [repr(layout.header[column].strip() or "the first") for column in others]:
         notes.append(f"columns that are not features: {', '.join(unused)}")
     if missing := int(np.isnan(array).sum()):
         notes.append(f"{counted(missing, 'missing value')} filled in from neighbouring rows")
     if empty := int(np.isnan(array).all(axis=0).sum()):
         notes.append(f"{counted(empty, 'empty column')} set to 0")
+    return notes
 
-    positions, rate = np.arange(len(array), dtype=float), None
-    if len(array) > 1 and (clock := _best_clock(layout, clocks)):
+
+def _by_frame(source: Source, array: Floats, poses: PoseLayout, numbers: Floats) -> Stream:
+    """Give every frame from 0 a row, with the individuals side by side."""
+    assert poses.frame is not None
+    owners = indices_by_text(np.array(poses.owners(source) or [""] * len(array), object))
+    numbers = placing.from_zero(poses.header[poses.frame], numbers)
+    frames = frame_numbers(source.name, numbers, len(owners) * array.shape[1])
+    steps, parts = int(frames.max()) + 1, []
+    for name in sorted(owners):
+        own = owners[name][np.argsort(frames[owners[name]], kind="stable")]
+        refuse_repeats(source.name, frames[own])
+        parts.append(placing.filled(array[own], numbers[own], steps))
+    notes = [f"{listed(sorted(owners))} stand side by side"] if len(owners) > 1 else []
+    if added := steps - len(np.unique(frames)):
+        notes.append(f"{counted(added, 'frame')} without a row filled in")
+    return Stream(np.hstack(parts), frames_per_step=1, notes=tuple(notes))
+
+
+def _with_rate(stream: Stream, frames: Floats, seconds: Floats) -> Stream:
+    if not np.ptp(frames):
+        return stream
+    rate = round(float(np.ptp(frames) / np.ptp(seconds)), 4)
+    return replace(
+        stream, steps_per_second=rate, start_seconds=float(seconds.min() - frames.min() / rate)
+    )
+
+
+def _by_counter(
+    source: Source, array: Floats, heading: str, numbers: Floats, notes: list[str]
+) -> Stream:
+    """Place rows that give a frame number, perhaps only every few frames."""
+    clock = placing.clock_of(heading, numbers, extend=True)
+    stream = _by_clock(source, array, clock, Wanted(), notes)
+    if clock is None:
+        return stream
+    frames = placing.from_zero(heading, np.sort(clock.times))
+    refuse_repeats(source.name, frames)
+    if not 0 <= frames[0] <= _LATEST_FIRST_FRAME:
+        notes.append(f"its count starts at {frames[0]:,.0f}, which was taken for the first frame")
+        return stream
+    stride = float(np.ptp(frames) / (len(stream.array) - 1))
+    if before := int(frames[0] / stride):
+        notes.append(
+            f"it starts at frame {frames[0]:,.0f}, and its first row fills the time before"
+        )
+    frame_numbers(source.name, np.array([before], float), array.shape[1])
+    return Stream(np.pad(stream.array, ((before, 0), (0, 0)), "edge"), frames_per_step=stride)
+
+
+def _by_clock(
+    source: Source,
+    array: NDArray[np.float64],
+    clock: Clock | None,
+    wanted: Wanted,
+    notes: list[str],
+) -> Stream:
+    positions, rate, start = np.arange(len(array), dtype=float), None, None
+    if clock is not None:
         times, per_second = clock
         if (np.diff(times) < 0).any():
             order = np.argsort(times, kind="stable")
             array, times = array[order], times[order]
             notes.append("the rows were put in order of time")
-        steps = np.diff(times)
-        step = float(np.median(steps))
-        if step > 0 and len(array) != rows_wanted:
-            positions[1:] = np.cumsum(np.where(steps > 1.75 * step, np.round(steps / step), 1))
+        positions = placing.counted_positions(times, fill=len(array) != wanted.steps)
         if per_second and times[-1] > times[0]:
             rate = round(float(positions[-1] / (times[-1] - times[0]) * per_second), 4) or None
+        if rate and per_second and wanted.placed:
+            start = round(float(times[0] / per_second), 6)
     if not positions[-1] < _MOST_ROWS_PER_ROW * len(array):
         row = int(np.diff(positions).argmax()) + 1
-        raise InputError(f"{path.name} jumps in time after its row {row:,}. Split the file there.")
-    if added := int(positions[-1]) + 1 - len(array):
+        raise InputError(
+            f"{source.name} jumps in time after its row {row:,}. Split the file there."
+        )
+    steps = int(positions[-1]) + 1
+    if added := steps - len(array):
         notes.append(f"{counted(added, 'row')} missing in time filled in")
-
-    filled = np.zeros((len(array) + added, array.shape[1]), np.float32)
-    for column, known in enumerate(~np.isnan(array.T)):
-        if known.any():
-            filled[:, column] = np.interp(
-                np.arange(len(filled)), positions[known], array[known, column]
-            )
-    return FeatureTable(filled, rate, tuple(f"{path.name}: {note}." for note in notes))
-
-
-def _best_clock(
-    layout: Layout, clocks: NDArray[np.float64]
-) -> tuple[NDArray[np.float64], float | None] | None:
-    """Return the rows' times and, where it is known, how many of their units make a second."""
-    found = []
-    for column, times in zip(layout.clocks, clocks.T, strict=True):
-        known = np.flatnonzero(np.isfinite(times))
-        if len(known) < 2 or np.ptp(times[known]) == 0:
-            continue
-        times = np.interp(np.arange(len(times)), known, times[known])
-        key, per_second = key_of(layout.header[column]), None
-        if clock := _CLOCKS.fullmatch(key):
-            unit = clock["unit"] or ("m" if "millis" in key else "s" if "seconds" in key else "")
-            if unit:
-                per_second = _PER_SECOND[unit[0]]
-            elif times.min() > 1e9:  # Since 1970, in seconds or a thousandth of the last unit.
-                per_second = 1000.0 ** math.floor(math.log10(times.min()) / 3 - 3)
-            elif np.median(abs(np.diff(times))) < 1:
-                per_second = 1.0
-        found.append((times, per_second))
-    return max(found, key=lambda clock: clock[1] is not None, default=None)
-
-
-@lru_cache(maxsize=2)
-def _parsed(path: Path, *_version: int) -> tuple[Layout, NDArray[np.float64]]:
-    """Return the feature columns, then the clock columns, with NaN for empty cells."""
-    source = Source(path)
-    layout = layout_of(source)
-    if layout is None:
-        raise InputError(f"{path.name} has no columns of numbers to use as features. Check it.")
-    wanted = layout.features + layout.clocks
-    return layout, read_numbers(source, layout.split, layout.first, layout.header, wanted)
+    if start is not None and rate and per_second and len(array) != wanted.steps:
+        positions = placing.without_drift(positions, times / per_second, rate)
+    rows = placing.filled(array, positions, steps)
+    return Stream(rows, steps_per_second=rate, start_seconds=start)

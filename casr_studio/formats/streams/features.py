@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,22 +11,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from casr_studio.core.errors import AmbiguousError, InputError
+from casr_studio.core.errors import InputError
 from casr_studio.core.files import replacing
-from casr_studio.core.timebase import obvious_stride
-from casr_studio.formats.names import TABLE_SUFFIXES
+from casr_studio.core.rows import Rows
+from casr_studio.core.timebase import Grid, Timebase, obvious_stride
+from casr_studio.formats.parsing.damage import refusing_damage
 from casr_studio.formats.parsing.text import read_text, write_json
-from casr_studio.formats.streams.arrays import ARRAY_SUFFIXES, read_arrays, refusing_damage
-from casr_studio.formats.streams.feature_table import read_feature_table
+from casr_studio.formats.parsing.versions import changed, digest_of, stamp_of
+from casr_studio.formats.sheet import frames_allowed
+from casr_studio.formats.streams.file_rows import FileRows
+from casr_studio.formats.streams.readers import read_stream
+from casr_studio.formats.streams.stream import Array, Wanted
 
 _SIDECAR_VERSION = 1
 _SIBLINGS_READ = 12
-_USUAL_KEYS = ("features", "feature", "feats", "feat", "x", "data")
 
 
 @dataclass(frozen=True)
 class FeatureSource:
-    """A checked feature file. It is `transposed` if stored width × steps."""
+    """A checked feature file. It is `transposed` if stored width × steps.
+
+    Projects store these fields, so each default must go on meaning what the first release did.
+    """
 
     path: Path
     steps: int
@@ -36,28 +42,66 @@ class FeatureSource:
     origin: str = ""
     steps_per_second: float | None = None
     notes: tuple[str, ...] = ()
+    start_seconds: float | None = None
+    """The first row's time, where the file has a clock."""
+    frames_per_step: float | None = None
+    """Set where the file numbers its frames. The rows then start at frame 0."""
+    placed: bool = False
+    """Whether a table's rows lie at their frame numbers, and not merely in order."""
+    labelled: bool = False
+    """Whether a table's columns of answers are left out."""
+    digest: str = ""
+    stamp: str = field(default="", compare=False)
 
-    def load(self) -> NDArray[np.floating]:
-        """Return steps × width floats, as a read-only view of the file where that is large."""
-        stored = _stored(self.path, self.key, self.steps).array
-        array = stored.T if self.transposed else stored
+    def load(self) -> Rows:
+        """Return steps × width floats. Those of a large array are read as they are indexed."""
+        self.check_unchanged()
+        wanted = Wanted(self.key, None if self.placed else self.steps, self.placed, self.labelled)
+        stored = read_stream(self.path, wanted).array
+        self.check_unchanged()
+        array = stored.transpose() if self.transposed else stored
         if array.shape != (self.steps, self.width):
-            raise InputError(f"{self.path} has changed since it was added. Add it again.")
-        if array.dtype.kind == "f" and array.dtype.isnative and array.itemsize <= 8:
+            raise changed(self.path)
+        if array.dtype.kind == "f" and array.dtype.isnative and array.dtype.itemsize <= 8:
             return array
         return array.astype(np.float32)
 
+    def check_unchanged(self) -> None:
+        """Refuse a file whose content is not what was opened. A copy of it will do."""
+        with refusing_damage(self.path, "features"):
+            if self.digest and digest_of(self.path, self.stamp, self.digest) != self.digest:
+                raise changed(self.path)
 
-@dataclass(frozen=True)
-class _Stored:
-    array: NDArray[Any]
-    key: str = ""
-    steps_per_second: float | None = None
-    notes: tuple[str, ...] = ()
+    def grid(self, timebase: Timebase) -> Grid | None:
+        """Lay the rows on a video by their own frame numbers or times, if they have any."""
+        stride = self.frames_per_step
+        # A count that runs far past the video is another device's.
+        if stride and (self.steps - 1) * stride <= frames_allowed(timebase.frames):
+            return Grid(self.steps, stride)
+        if not self.steps_per_second or timebase.times is None:
+            return None
+        if self.start_seconds is None:
+            return Grid(self.steps, steps_per_second=self.steps_per_second)
+        start = self.start_seconds - timebase.start_seconds
+        if start >= timebase.duration_seconds:
+            start = 0  # Such a clock tells the time of day, and not the place in the video.
+        return Grid(self.steps, steps_per_second=self.steps_per_second, start_seconds=start)
+
+    def timebase(self) -> Timebase:
+        """Return the rows as the frames of a recording that has no video."""
+        if not self.steps_per_second:
+            return Timebase(self.steps)
+        timebase = Timebase.uniform(self.steps, self.steps_per_second)
+        return replace(timebase, start_seconds=self.start_seconds or 0)
 
 
 def open_features(
-    path: Path, *, steps_hint: int | None = None, width_hint: int | None = None, key: str = ""
+    path: Path,
+    *,
+    steps_hint: int | None = None,
+    width_hint: int | None = None,
+    key: str = "",
+    labelled: bool = False,
 ) -> FeatureSource:
     """Check a feature file, and work out which way round it is.
 
@@ -65,22 +109,37 @@ def open_features(
     `key` names the array in a file that holds several.
     """
     path = Path(path)
-    stored = _stored(path, key, steps_hint)
-    sidecar = _read_sidecar(path, stored.array.shape)
-    if path.suffix.lower() in ARRAY_SUFFIXES:
-        transposed = bool(sidecar) or is_transposed(stored.array.shape, steps_hint, width_hint)
-    else:
-        transposed = False
-    _check_finite(path, stored.array, transposed)
-    steps, width = stored.array.shape[::-1] if transposed else stored.array.shape
-    rate = sidecar.get("steps_per_second", stored.steps_per_second)
-    origin = sidecar.get("origin", "")
-    return FeatureSource(path, steps, width, transposed, stored.key, origin, rate, stored.notes)
+    with refusing_damage(path, "features"):
+        stamp, digest = stamp_of(path.stat()), digest_of(path)
+    stream = read_stream(path, Wanted(key, steps_hint, labelled=labelled))
+    shape = stream.array.shape
+    sidecar = _read_sidecar(path, shape)
+    transposed = stream.either_way and (
+        bool(sidecar) or is_transposed(shape, steps_hint, width_hint)
+    )
+    _check_finite(path, stream.array, transposed)
+    steps, width = shape[::-1] if transposed else shape
+    return FeatureSource(
+        path,
+        steps,
+        width,
+        transposed,
+        key=stream.key,
+        origin=sidecar.get("origin", ""),
+        steps_per_second=sidecar.get("steps_per_second", stream.steps_per_second),
+        notes=stream.notes,
+        start_seconds=stream.start_seconds,
+        frames_per_step=stream.frames_per_step,
+        placed=stream.placed,
+        labelled=labelled,
+        digest=digest,
+        stamp=stamp,
+    )
 
 
 def feature_shape(path: Path) -> tuple[int, int]:
     """Return the shape as stored, without checking the values."""
-    rows, columns = _stored(Path(path), "", mapped=True).array.shape
+    rows, columns = read_stream(Path(path), Wanted()).array.shape
     return rows, columns
 
 
@@ -132,51 +191,11 @@ def _misfit(length: int, steps: int | None) -> tuple[float, int]:
     return (max(stride, 1 / stride), abs(length - steps)) if stride and steps else (np.inf, 0)
 
 
-def _stored(path: Path, key: str, steps: int | None = None, *, mapped: bool = False) -> _Stored:
-    if path.suffix.lower() in TABLE_SUFFIXES:
-        with refusing_damage(path, "a table of features"):
-            table = read_feature_table(path, steps)
-        return _Stored(table.array, "", table.steps_per_second, table.notes)
-    if path.suffix.lower() not in ARRAY_SUFFIXES:
-        raise InputError(f"{path.name} is not a feature file. Use .npy, .npz, .pt, .mat or .csv.")
-    arrays = read_arrays(path, mapped=mapped)
-    key = _chosen_key(path, arrays, key)
-    array = arrays[key]
-    if array.ndim > 2:
-        array = array.squeeze()
-    if array.ndim == 1:
-        array = array[:, None]
-    if array.ndim != 2 or not array.size:
-        raise InputError(
-            f"{path.name} has the shape {arrays[key].shape}. Features need two axes that are "
-            "not empty, width and time: pool or flatten any others."
-        )
-    notes = (f"Of the arrays in {path.name}, {key!r} was read.",) if len(arrays) > 1 else ()
-    return _Stored(array, key, notes=notes)
-
-
-def _chosen_key(path: Path, arrays: dict[str, NDArray[Any]], key: str) -> str:
-    if key in arrays:
-        return key
-    tables = [name for name, array in arrays.items() if array.squeeze().ndim == 2] or list(arrays)
-    usual = [name for name in tables if name.lower() in _USUAL_KEYS]
-    if not key and 1 in (len(usual), len(tables)):
-        return usual[0] if len(usual) == 1 else tables[0]
-    raise AmbiguousError(
-        f"{path.name} has no array {key!r}."
-        if key
-        else f"{path.name} holds several arrays: "
-        "choose the features, or save them alone or under the name 'features'.",
-        "key",
-        {name: " × ".join(map(str, arrays[name].shape)) for name in tables[:20]},
-    )
-
-
-def _check_finite(path: Path, array: NDArray[Any], transposed: bool) -> None:
+def _check_finite(path: Path, array: Array, transposed: bool) -> None:
     if array.dtype.kind != "f":
         return
-    if array.flags.f_contiguous:
-        array, transposed = array.T, not transposed
+    if array.by_columns if isinstance(array, FileRows) else array.flags.f_contiguous:
+        array, transposed = array.transpose(), not transposed
     rows = max(1, 2**20 // array.shape[1])
     for first in range(0, len(array), rows):
         # Training is in float32, where a larger double becomes infinite.

@@ -1,7 +1,7 @@
 """Columns of coordinates, from any tracker, gathered into poses."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,16 +34,12 @@ def gather_poses(
     individuals = {name: index for index, name in enumerate(dict.fromkeys(named))}
     parts = {part: index for index, part in enumerate(dict.fromkeys(c.part for c in coordinates))}
     axes = {column.axis for column in coordinates}
-    rows = _frame_numbers(file, frames, len(individuals) * len(parts))
+    rows = frame_numbers(file, frames, len(individuals) * len(parts))
     whose = np.array([individuals[name] for name in owners or ()], np.int64)
-    slots = rows * len(individuals) + whose if len(whose) else rows
-    numbers, counts = np.unique(slots, return_counts=True)
-    if counts.max() > 1:
-        frame = rows[slots == numbers[counts.argmax()]][0]
-        raise InputError(
-            f"{file} has several rows for frame {frame:,}. Give each individual a name of its "
-            "own in a 'track' column, or keep one row per frame."
-        )
+    for index in range(len(individuals)) if len(whose) else ():
+        refuse_repeats(file, np.sort(rows[whose == index]))
+    if not len(whose):
+        refuse_repeats(file, np.sort(rows))
 
     layers = [*AXES[: 3 if "z" in axes else 2], LIKELIHOOD]
     table = np.full((rows.max() + 1, len(individuals), len(parts), len(layers)), np.nan, np.float32)
@@ -62,7 +58,26 @@ def gather_poses(
     return Poses(points, likelihoods, tuple(individuals), tuple(parts))
 
 
-def _frame_numbers(file: str, frames: NDArray[np.floating], points_each: int) -> NDArray[np.int64]:
+def complete(found: dict[int, Coordinate]) -> dict[int, Coordinate]:
+    """Keep the coordinates and likelihoods of the points that have both an x and a y."""
+    present = set(found.values())
+    return {
+        column: coordinate
+        for column, coordinate in found.items()
+        if coordinate.axis in (*AXES, LIKELIHOOD)
+        and all(coordinate._replace(axis=axis) in present for axis in "xy")
+    }
+
+
+def refuse_repeats(file: str, rising: NDArray[Any]) -> None:
+    if (again := np.diff(rising) == 0).any():
+        raise InputError(
+            f"{file} has several rows for frame {rising[again.argmax()]:,.0f}. Keep one row per "
+            "frame or, for poses, name each individual in a 'track' column."
+        )
+
+
+def frame_numbers(file: str, frames: NDArray[np.floating], points_each: int) -> NDArray[np.int64]:
     if not len(frames):
         raise InputError(f"{file} has no rows of poses. Export it again.")
     wrong = ~np.isfinite(frames) | (frames < 0) | (frames != np.round(frames))

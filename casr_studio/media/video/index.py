@@ -19,11 +19,11 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
+from casr_studio.core.cache import cache_path, trim
 from casr_studio.core.errors import CasrError
 from casr_studio.core.files import replacing
 from casr_studio.core.progress import Monitor, Progress
 from casr_studio.core.segmentation import Ints
-from casr_studio.media.cache import cache_path, trim
 from casr_studio.media.video.containers import (
     BYTE_STREAMS,
     Packet,
@@ -37,7 +37,7 @@ from casr_studio.media.video.containers import (
 
 MISSING = np.iinfo(np.int64).min
 
-_VERSION = "3"
+_VERSION = "4"
 _CACHE_BYTES = 500 * 2**20
 _FRAMES_CHECKED = 4
 _MOST_PIXELS_ACROSS = 16_384
@@ -67,6 +67,8 @@ class Index:
     size: Ints
     by_bytes: bool
     has_sound: bool
+    lead_seconds: float
+    """How long after the file's start, from which players count, its first frame is shown."""
 
 
 def read_index(path: Path, monitor: Monitor) -> Index:
@@ -110,6 +112,7 @@ def _build(path: Path, monitor: Monitor) -> Index:
         if size.max() > _MOST_PIXELS_ACROSS:
             raise unreadable(path, f"its pictures are over {_MOST_PIXELS_ACROSS:,} pixels across")
         by_bytes, has_sound = container.format.name in BYTE_STREAMS, bool(container.streams.audio)
+        opens = container.start_time
         table = np.array(rows, _PACKET)
         tick = float(stream.time_base or 0)
         period = 1 / float(stream.guessed_rate or stream.average_rate or 25)
@@ -139,16 +142,19 @@ def _build(path: Path, monitor: Monitor) -> Index:
     else:
         key_frames = np.searchsorted(shown["pts"], keys["pts"])
     ticks = np.sort(shown["dts"]) if guessed else shown["pts"]
+    times = _times(ticks, int(shown["duration"][-1]), tick, period)
+    lead = 0.0 if opens is None else float(times[0]) - max(opens, 0) / av.time_base
     return Index(
         counted,
         shown["number"],
-        _times(ticks, int(shown["duration"][-1]), tick, period),
+        times,
         keys,
         key_frames,
         _display_matrix(opening[0]),
         size,
         by_bytes,
         has_sound,
+        max(round(lead, 5), 0.0),
     )
 
 

@@ -8,9 +8,9 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
 
+from casr_studio.core.cache import cache_path, mark_used, trim
 from casr_studio.core.errors import InputError
 from casr_studio.core.progress import Monitor, Progress
-from casr_studio.media.cache import cache_path, mark_used, trim
 from casr_studio.media.video.encoding import encoding
 from casr_studio.media.video.reader import Numbered, Video, open_video
 

@@ -158,7 +158,9 @@ class _VideoFile(Video):
         self._threads = threads
         self._file = ExitStack()
         self._stream: av.VideoStream | None = None
-        timebase = Timebase(len(index.stamps), index.times - index.times[0])
+        timebase = Timebase(
+            len(index.stamps), index.times - index.times[0], float(index.lead_seconds)
+        )
         keyframes = np.unique(index.key_frames[index.key_frames < timebase.frames])
         super().__init__(path, timebase, tuple(index.size.tolist()), keyframes, index.matrix)
         self.start_seconds = float(index.times[0])

@@ -1,6 +1,6 @@
 import os
 
-from casr_studio.media.cache import mark_used, trim
+from casr_studio.core.cache import mark_used, trim
 
 
 def test_trimming_spares_the_recently_used_and_the_file_just_made(tmp_path):

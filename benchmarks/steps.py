@@ -13,11 +13,11 @@ from itertools import pairwise
 
 import torch
 
-from benchmarks.baseline.networks import PLAIN
 from casr_studio.nets.backbone import Size
 from casr_studio.nets.casr import CasrHead
 from casr_studio.nets.catalogue import CATALOGUE
 from casr_studio.nets.registry import build
+from tests.nets.oracle.networks import PLAIN
 
 CLASSES = 11
 SEGMENT_STEPS = 35

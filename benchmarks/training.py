@@ -13,7 +13,6 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmarks.baseline.networks import PLAIN
 from benchmarks.steps import clock
 from casr_studio.analysis.scores import Counts, count
 from casr_studio.learning.examples import TrainingSet
@@ -22,6 +21,7 @@ from casr_studio.learning.recipes import make_recipe
 from casr_studio.learning.training import train
 from casr_studio.nets.catalogue import paper_settings
 from casr_studio.workflows.datasets import load_dataset
+from tests.nets.oracle.networks import PLAIN
 
 PAPER = paper_settings("mstcn2")
 

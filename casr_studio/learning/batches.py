@@ -1,4 +1,4 @@
-"""The pieces of recordings that training steps read, and how they are varied."""
+"""Which rows of which recordings each training step reads. This is planned on the host."""
 
 import math
 from collections.abc import Sequence
@@ -6,16 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from numpy.random import Generator
 from torch import Tensor
 
 from casr_studio.core.segmentation import UNLABELLED, Ints
-from casr_studio.learning.distortion import blended, noisy
 from casr_studio.learning.examples import Example
-from casr_studio.learning.network import Network
 from casr_studio.learning.plans import Plan, piece_spans
-from casr_studio.learning.pooling import PooledFeatures
+from casr_studio.learning.pooling import PooledFeatures, Windows, keep_what_fits
 
 WINDOW_JITTER = 0.35
 PACE_SPREAD, PACE_STEPS = 0.3, 16
@@ -33,17 +30,34 @@ class Piece(NamedTuple):
     stop: int
 
 
+class Drawn(NamedTuple):
+    """A piece as one step reads it."""
+
+    parts: Sequence[Windows]
+    classes: Ints
+    other: Windows | None
+    """The piece that it is blended with."""
+
+
 class Batches:
-    """Draws training batches. All that is random comes from the generator passed, and torch's."""
+    """Draws training pieces. All that is random comes from the generator passed.
+
+    It reads the features into memory as far as they fit, unless it is given the `recordings` of
+    other batches over the same examples and layout.
+    """
 
     def __init__(
         self,
         examples: Sequence[Example],
-        reels: Sequence[PooledFeatures],
         labels: Sequence[str],
         plan: Plan,
+        recordings: Sequence[PooledFeatures] | None = None,
     ) -> None:
-        self.reels, self.plan = reels, plan
+        if recordings is None:
+            cpu = torch.device("cpu")
+            recordings = [PooledFeatures(each.features, plan.layout, cpu) for each in examples]
+            keep_what_fits(recordings)
+        self.recordings, self.plan = recordings, plan
         self.classes = [example.labels.to_classes(labels) for example in examples]
         self.pieces = [
             Piece(index, *span)
@@ -55,19 +69,26 @@ class Batches:
             for index, example in enumerate(examples if plan.montage else ())
             for start, stop, *_ in example.labels
         ]
+        self.steps_per_epoch = math.ceil(len(self.pieces) / plan.pieces_per_step)
 
-    def epoch(self, random: Generator) -> list[list[Piece]]:
-        """Deal every piece into batches of nearly equal size."""
-        count = math.ceil(len(self.pieces) / self.plan.pieces_per_step)
-        dealt = np.array_split(random.permutation(len(self.pieces)), count)
-        return [[self.pieces[index] for index in batch] for batch in dealt]
+    def epoch(self, random: Generator, pieces_at_once: int = 1) -> list[list[Piece]]:
+        """Deal every piece into batches of nearly equal size.
+
+        Where `pieces_at_once` is a multiple of the plan's, they are dealt that many times over.
+        """
+        batches: list[list[Piece]] = [[] for _ in range(self.steps_per_epoch)]
+        for _ in range(max(1, pieces_at_once // self.plan.pieces_per_step)):
+            dealt = np.array_split(random.permutation(len(self.pieces)), self.steps_per_epoch)
+            for batch, indices in zip(batches, dealt, strict=True):
+                batch += [self.pieces[index] for index in indices]
+        return batches
 
     def statistics(self) -> tuple[Tensor, Tensor]:
         """Return each pooled feature's mean and standard deviation."""
         means, variances, counts = [], [], []
         for index, start, stop in self.pieces[:: 1 + len(self.pieces) // _PIECES_FOR_STATISTICS]:
-            reel = self.reels[index]
-            rows = reel.pooled(reel.edges(start, stop, self.plan.layout.window)).cpu().double()
+            recording = self.recordings[index]
+            rows = recording.pooled(recording.edges(start, stop, self.plan.layout.window)).double()
             means.append(rows.mean(0))
             variances.append(rows.var(0, correction=0))
             counts.append(len(rows))
@@ -81,44 +102,30 @@ class Batches:
         stride = round(layout.window) if layout.pooling == "mean" else 1
         return [classes[::stride] for classes in self.classes]
 
-    def draw(self, piece: Piece, network: Network, random: Generator) -> tuple[Tensor, Tensor]:
-        """Return a piece as the backbone reads it, and its classes."""
-        plan, reel = self.plan, self.reels[piece.recording]
-        montage = random.random() < plan.montage
-        rows, classes = self._montage(random) if montage else self._read(piece, random)
-        features = network.standardised(rows)
-        if random.random() >= CLEAN_SHARE and plan.mixing:
-            other, _ = self._read(self.pieces[random.integers(len(self.pieces))], random)
-            segments = reel.send(np.append(0, np.diff(classes) != 0).cumsum())
-            features = blended(features, network.standardised(other), segments, plan.mixing)
-        if plan.layout.standardise:
-            features = noisy(features, plan.mixing)
-        if plan.channel_dropout:
-            features = features * F.dropout(torch.ones_like(features[0]), plan.channel_dropout)
-        return features, reel.send(classes)
+    def draw(self, piece: Piece, random: Generator) -> Drawn:
+        montage = random.random() < self.plan.montage
+        parts = self._montage(random) if montage else [self._windows(piece, random)]
+        other = None
+        if random.random() >= CLEAN_SHARE and self.plan.mixing:
+            other = self._windows(self.pieces[random.integers(len(self.pieces))], random)
+        return Drawn(parts, np.concatenate([self._classes(part) for part in parts]), other)
 
-    def _read(self, piece: Piece, random: Generator) -> tuple[Tensor, Ints]:
-        edges = self._edges(piece, random)
-        classes = self._classes(self.classes[piece.recording], edges)
-        return self.reels[piece.recording].pooled(edges), classes
-
-    def _montage(self, random: Generator) -> tuple[Tensor, Ints]:
+    def _montage(self, random: Generator) -> list[Windows]:
         """Join labelled segments in a random order, so that their places cannot be memorised."""
         longest = int(self.plan.longest_piece * self.plan.layout.window / 4)
         parts, room = [], self.plan.longest_piece
         for drawn in random.integers(len(self.segments), size=_SEGMENTS_IN_MONTAGE):
             index, start, stop = self.segments[drawn]
             start += int(random.integers(max(1, stop - start - longest)))
-            parts.append(self._read(Piece(index, start, min(stop, start + longest)), random))
-            room -= len(parts[-1][1])
+            parts.append(self._windows(Piece(index, start, min(stop, start + longest)), random))
+            room -= parts[-1].steps
             if room < self.plan.longest_piece / 4:
                 break
-        rows, classes = zip(*parts, strict=True)
-        return torch.cat(rows), np.concatenate(classes)
+        return parts
 
-    def _edges(self, piece: Piece, random: Generator) -> Ints:
+    def _windows(self, piece: Piece, random: Generator) -> Windows:
         index, start, stop = piece
-        layout, reel = self.plan.layout, self.reels[index]
+        layout = self.plan.layout
         window, pace = layout.window, None
         if layout.pooling == "mean":
             window *= math.exp(random.uniform(-WINDOW_JITTER, WINDOW_JITTER))
@@ -128,9 +135,10 @@ class Batches:
             least = max(window // 2, math.ceil((stop - start) / self.plan.longest_piece))
             drawn = math.exp(random.uniform(math.log(least), math.log(2 * window)))
             window = max(least, int(drawn))
-        return reel.edges(start, stop, window, pace)
+        return Windows(index, self.recordings[index].edges(start, stop, window, pace))
 
-    def _classes(self, classes: Ints, edges: Ints) -> Ints:
+    def _classes(self, windows: Windows) -> Ints:
+        classes, edges = self.classes[windows.recording], windows.edges
         if self.plan.layout.pooling == "mean":
             return classes[(edges[:-1] + edges[1:]) // 2]
         if self.plan.layout.pooling == "first":

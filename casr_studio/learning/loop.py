@@ -1,4 +1,4 @@
-"""The one training loop.
+"""The one training loop, for any module with a loss over a batch.
 
 Each step draws its randomness from the seed and its own position alone. A resumed run therefore
 matches an unbroken one, and runs with and without CASR see the same batches and dropout.
@@ -6,164 +6,226 @@ matches an unbroken one, and runs with and without CASR see the same batches and
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
-from torch.optim.adam import adam
+from torch import Tensor, nn
 
 from casr_studio.core.errors import CasrError, InputError
-from casr_studio.core.progress import Monitor, Progress
-from casr_studio.learning.batches import Batches, Piece
-from casr_studio.learning.network import Network, read_tensors, write_tensors
-from casr_studio.learning.plans import Plan
-from casr_studio.learning.runs import RESUME, Run
+from casr_studio.core.progress import SILENT, Monitor, Progress
+from casr_studio.learning.batches import Batches
+from casr_studio.learning.devices import (
+    StepStyle,
+    is_out_of_memory,
+    own_generators,
+    seed_generators,
+)
+from casr_studio.learning.feeding import Feeder
+from casr_studio.learning.graphs import GraphedStep, Inputs, side_stream
+from casr_studio.learning.network import read_tensors, write_tensors
+from casr_studio.learning.optimiser import Optimiser
+from casr_studio.nets.batch import Batch, fixed_length
 
-CURVES = ("loss", "CASR loss")
 SAVE_EVERY_SECONDS = 10.0
-_WARM_UP = 0.15
+STEPS_PER_UPLOAD, BYTES_PER_UPLOAD = 32, 64 * 2**20
+
+Log = tuple[dict[str, float], ...]
 
 
-class Loop:
-    """A network in training. It starts from the run's last save, if there is one."""
+@dataclass(frozen=True)
+class Objective:
+    """A module on its device, and the losses whose weighted sum it learns to lower."""
 
-    def __init__(self, run: Run, network: Network, batches: Batches) -> None:
-        self.run, self.network, self.batches = run, network.train(), batches
-        self.device = network.mean.device
-        self.weights = list(network.parameters())
-        # Adam's state is held here, since torch's optimiser classes take seconds to import.
-        self.momenta = [torch.zeros_like(weight) for weight in self.weights]
-        self.squares = [torch.zeros_like(weight) for weight in self.weights]
-        self.counts = [torch.zeros(()) for _ in self.weights]
-        self.position = torch.zeros(2, dtype=torch.int64)
-        """The epoch, and the batch within it."""
-        self.losses = torch.zeros(run.plan.epochs, len(CURVES), device=self.device)
-        if (run.folder / RESUME).exists():
-            self._restore(run.folder / RESUME)
+    module: nn.Module
+    losses: Callable[[Batch], Sequence[Tensor]]
+    """One scalar for each of `weights`. With fixed shapes it must ignore the padding, read no
+    value from the device, make no tensor on the host, and branch on nothing but shapes."""
+    standardised: Callable[[Tensor], Tensor]
+    """Scales the pooled features, before they are distorted."""
+    weights: Mapping[str, float] = field(default_factory=lambda: {"loss": 1.0})
+    """By the name of each loss's curve. A plateau schedule watches the first."""
+    padded_length: Callable[[int], int] = fixed_length
 
-    def finish(self, monitor: Monitor) -> tuple[dict[str, float], ...]:
-        """Train to the last epoch, and return each epoch's mean losses."""
-        plan, seed = self.run.plan, self.run.recipe.seed
-        first_epoch, first_batch = self.position.tolist()
-        log = [self._curves(epoch) for epoch in range(first_epoch)]
-        for epoch, curves in enumerate(log):
-            monitor.report(Progress("Training", epoch + 1, plan.epochs, curves))
-        saved_at = time.monotonic()
-        for epoch in range(first_epoch, plan.epochs):
-            batches = self.batches.epoch(np.random.default_rng([seed, epoch]))
-            for index in range(first_batch if epoch == first_epoch else 0, len(batches)):
-                rate = learning_rate(plan, epoch + index / len(batches), log)
-                random = np.random.default_rng([seed, epoch, index + 1])
-                self.losses[epoch] += self._step(batches[index], rate, random) / len(batches)
-                ended = index + 1 == len(batches)
-                self.position.copy_(torch.tensor((epoch + 1, 0) if ended else (epoch, index + 1)))
-                if ended:
-                    log.append(self._curves(epoch))
-                done = epoch + (index + 1) / len(batches)
-                try:
-                    monitor.report(
-                        Progress("Training", done, plan.epochs, log[-1] if ended else {})
-                    )
-                except BaseException:
-                    self._save()
-                    raise
-                if time.monotonic() - saved_at > SAVE_EVERY_SECONDS:
-                    self._save()
-                    saved_at = time.monotonic()
-        return tuple(log)
 
-    def _step(self, pieces: Sequence[Piece], rate: float, random: np.random.Generator) -> Tensor:
+def fit(
+    objective: Objective,
+    batches: Batches,
+    style: StepStyle,
+    seed: int,
+    monitor: Monitor = SILENT,
+    *,
+    resume: Path | None = None,
+    stage: str = "Training",
+) -> Log:
+    """Train by `batches.plan` to its last epoch, and return each epoch's mean losses.
+
+    The file `resume` is continued from where it exists. It is written every few seconds, on
+    cancelling and on running out of memory. Torch's generators are left as they were.
+    """
+    with own_generators(style.device), side_stream(style.device) if style.graphs else nullcontext():
+        return _Loop(objective, batches, style, seed, monitor, resume, stage).finish()
+
+
+class _Loop:
+    def __init__(
+        self,
+        objective: Objective,
+        batches: Batches,
+        style: StepStyle,
+        seed: int,
+        monitor: Monitor,
+        resume: Path | None,
+        stage: str,
+    ) -> None:
+        self.objective, self.batches, self.style, self.seed = objective, batches, style, seed
+        self.monitor, self.resume, self.stage = monitor, resume, stage
+        self.epochs, self.epoch_steps = batches.plan.epochs, batches.steps_per_epoch
+        module = objective.module.train()
+        self.optimiser = Optimiser(module, batches.plan, self.epochs * self.epoch_steps, style)
+        self.buffers = list(module.buffers())
+        self.taken = 0
+        self.unread: list[Tensor] = []
+        """The latest steps' losses. Reading them waits for the device."""
+        self.losses = torch.zeros(self.epochs, len(objective.weights))
+        self.log: list[dict[str, float]] = []
+        if resume and resume.exists():
+            self._restore(resume)
+        self.saved_at = time.monotonic()
+
+    def finish(self) -> Log:
+        self._log_epochs()
+        try:
+            self._train()
+        except (RuntimeError, MemoryError) as error:
+            if is_out_of_memory(error):
+                self._save()
+            raise
+        finally:
+            self.optimiser.adam.zero_grad()
+        return tuple(self.log)
+
+    def _train(self) -> None:
+        scaling, padding = self.objective.standardised, self.objective.padded_length
+        feeder = Feeder(self.batches, self.style, scaling, padding)
+
+        def eager(inputs: Inputs) -> Tensor:
+            return self._step(feeder.batch(inputs))
+
+        step = GraphedStep(eager) if self.style.graphs else eager
+        for seeds, planned in self._uploads(feeder):
+            # The device was still at work on the steps before while these were planned.
+            self._read_losses()
+            self._log_epochs()
+            for seed, inputs in zip(seeds, feeder.upload(planned), strict=True):
+                seed_generators(self.style.device, seed)
+                self.unread.append(step(inputs))
+                self._end_step()
+        self._read_losses()
+        self._log_epochs()
+
+    def _uploads(self, feeder: Feeder) -> Iterator[tuple[list[int], list[Inputs]]]:
+        """Plan the remaining steps, and yield the seeds and inputs of an upload's worth of them."""
+        most = STEPS_PER_UPLOAD if self.style.fixed_shapes else 1
+        seeds: list[int] = []
+        planned: list[Inputs] = []
+        size, first = 0, self.taken
+        for epoch in range(first // self.epoch_steps, self.epochs):
+            dealt = self.batches.epoch(np.random.default_rng([self.seed, epoch]), self.style.pieces)
+            for index in range(max(0, first - epoch * self.epoch_steps), self.epoch_steps):
+                random = np.random.default_rng([self.seed, epoch, index + 1])
+                seeds.append(int(random.integers(2**62)))
+                planned.append(feeder.inputs([self.batches.draw(p, random) for p in dealt[index]]))
+                size += sum(tensor.nbytes for tensor in planned[-1].values())
+                if len(planned) == most or size > BYTES_PER_UPLOAD:
+                    yield seeds, planned
+                    seeds, planned, size = [], [], 0
+        if planned:
+            yield seeds, planned
+
+    def _step(self, batch: Batch) -> Tensor:
         """Take one step, without waiting for the device, and return its losses."""
-        network, plan = self.network, self.run.plan
-        dropout_seed, casr_seed = random.integers(2**62, size=2).tolist()
-        _seed(self.device, dropout_seed)
-        drawn = [self.batches.draw(piece, network, random) for piece in pieces]
-        outputs = network.backbone([features for features, _ in drawn])
-        loss = network.backbone.loss(outputs, [classes for _, classes in drawn])
-        casr = torch.zeros_like(loss)
-        if self.run.has_casr_loss:
-            shuffler = torch.Generator().manual_seed(casr_seed)
-            for output in outputs:
-                casr = casr + network.head(output.hidden, output.first_logits, shuffler)
-            casr = casr / len(outputs)
-        gradients = torch.autograd.grad(
-            loss + plan.casr_weight * casr, self.weights, allow_unused=True
-        )
-        used = [index for index, gradient in enumerate(gradients) if gradient is not None]
-        with torch.no_grad():
-            adam(
-                [self.weights[index] for index in used],
-                [gradients[index].contiguous() for index in used],
-                [self.momenta[index] for index in used],
-                [self.squares[index] for index in used],
-                [],
-                [self.counts[index] for index in used],
-                fused=True if self.device.type == "cpu" else None,
-                amsgrad=False,
-                beta1=0.9,
-                beta2=0.999,
-                lr=rate,
-                weight_decay=plan.weight_decay,
-                eps=1e-8,
-                maximize=False,
-            )
-            return torch.stack([loss, casr])
+        objective, adam = self.objective, self.optimiser.adam
+        adam.zero_grad()
+        before = [buffer.clone() for buffer in self.buffers]
+        try:
+            with self.style.precision():
+                losses = objective.losses(batch)
+            terms = zip(objective.weights.values(), losses, strict=True)
+            torch.stack([weight * loss for weight, loss in terms]).sum().backward()
+            result = torch.stack([loss.detach().float() for loss in losses])
+        except (RuntimeError, MemoryError):
+            # Batch normalisation has seen this batch, and would count it twice on resuming.
+            for buffer, earlier in zip(self.buffers, before, strict=True):
+                buffer.copy_(earlier)
+            raise
+        adam.step()
+        return result
 
-    def _curves(self, epoch: int) -> dict[str, float]:
-        losses = self.losses[epoch, : 1 + self.run.has_casr_loss].tolist()
-        if not all(map(math.isfinite, losses)):
-            raise CasrError(
-                f"Training {self.run.folder} diverged in epoch {epoch + 1}. Lower the learning "
-                "rate or the CASR weight, or use the default recipe, which scales the features."
-            )
-        return dict(zip(CURVES, losses, strict=False))
+    def _end_step(self) -> None:
+        self.taken += 1
+        self.optimiser.end_step()
+        epoch_ended = self.taken % self.epoch_steps == 0
+        if not self.style.fixed_shapes or (epoch_ended and self.optimiser.watches_loss):
+            self._read_losses()
+        if not self._log_epochs():
+            # Progress does not pass an epoch whose losses are still to be reported.
+            self._report(min(self.taken / self.epoch_steps, len(self.log) + 1), {})
+        if time.monotonic() - self.saved_at > SAVE_EVERY_SECONDS:
+            self._save()
 
-    def _state(self) -> dict[str, Tensor]:
-        moments = {"momentum": self.momenta, "square": self.squares, "count": self.counts}
-        return {
-            **self.network.state_dict(prefix="network."),
-            **{
-                f"{kind}.{i}": t for kind, tensors in moments.items() for i, t in enumerate(tensors)
-            },
-            "position": self.position,
-            "losses": self.losses,
-        }
+    def _read_losses(self) -> None:
+        if self.unread:
+            rows = torch.stack(self.unread).cpu()
+            for step, losses in enumerate(rows, self.taken - len(rows)):
+                self.losses[step // self.epoch_steps] += losses / self.epoch_steps
+            self.unread = []
+
+    def _log_epochs(self) -> bool:
+        """Report each further epoch whose losses are all read, and say whether there was one."""
+        epochs = range(len(self.log), (self.taken - len(self.unread)) // self.epoch_steps)
+        for epoch in epochs:
+            losses = self.losses[epoch].tolist()
+            if not all(map(math.isfinite, losses)):
+                raise CasrError(
+                    f"{self.stage} diverged in epoch {epoch + 1}. Lower the learning rate or the "
+                    "CASR weight, or use the default recipe, which scales the features."
+                )
+            self.log.append(dict(zip(self.objective.weights, losses, strict=True)))
+            self.optimiser.end_epoch(losses[0])
+            self._report(epoch + 1, self.log[-1])
+        return bool(epochs)
+
+    def _report(self, done: float, curves: Mapping[str, float]) -> None:
+        try:
+            self.monitor.report(Progress(self.stage, done, self.epochs, curves))
+        except BaseException:
+            self._save()
+            raise
+
+    def _tensors(self) -> dict[str, Tensor]:
+        return self.objective.module.state_dict(prefix="network.") | self.optimiser.tensors()
+
+    def _save(self) -> None:
+        if self.resume:
+            self._read_losses()
+            position = torch.tensor(divmod(self.taken, self.epoch_steps))
+            progress = {"position": position, "losses": self.losses}
+            write_tensors(self.resume, self._tensors() | progress)
+        self.saved_at = time.monotonic()
 
     def _restore(self, path: Path) -> None:
         try:
             saved = read_tensors(path)
-            for name, tensor in self._state().items():
+            for name, tensor in self._tensors().items():
                 tensor.copy_(saved[name])
+            self.losses.copy_(saved["losses"][:, : self.losses.shape[1]])
+            epoch, index = saved["position"].tolist()
         except (InputError, KeyError) as error:
             raise InputError(f"{path} is damaged. Delete it to train from the start.") from error
-
-    def _save(self) -> None:
-        write_tensors(self.run.folder / RESUME, self._state())
-
-
-def learning_rate(plan: Plan, epochs_done: float, log: Sequence[dict[str, float]]) -> float:
-    """Return the rate from the position and the losses so far, so that it needs no state."""
-    rate = plan.learning_rate
-    if plan.one_cycle:
-        done = epochs_done / plan.epochs
-        if done < _WARM_UP:
-            return rate * (0.04 + 0.96 * done / _WARM_UP)
-        return rate * (1 + math.cos(math.pi * (done - _WARM_UP) / (1 - _WARM_UP))) / 2
-    if plan.plateau_patience is not None:
-        best, stalled = math.inf, 0
-        for loss in (curves["loss"] for curves in log):
-            best, stalled = (loss, 0) if loss < best * (1 - 1e-4) else (best, stalled + 1)
-            if stalled > plan.plateau_patience:
-                rate, stalled = rate / 2, 0
-    return rate
-
-
-def _seed(device: torch.device, seed: int) -> None:
-    """Seed only the device in use; `torch.manual_seed` is too slow to call at every step."""
-    torch.default_generator.manual_seed(seed)
-    if device.type == "cuda":
-        torch.cuda.default_generators[device.index].manual_seed(seed)
-    elif device.type == "mps":
-        torch.mps.manual_seed(seed)
+        self.taken = epoch * self.epoch_steps + index
+        for _ in range(self.taken):
+            self.optimiser.end_step()

@@ -14,6 +14,7 @@ from casr_studio.core.files import replacing
 from casr_studio.core.threads import usable_cores
 from casr_studio.learning.runs import RESUME, WEIGHTS, Run, write_run
 from casr_studio.nets.backbone import Size
+from casr_studio.nets.batch import Batch
 from casr_studio.nets.casr import CasrHead
 from casr_studio.nets.registry import build
 
@@ -52,6 +53,11 @@ class Network(nn.Module):
         if not self.standardises:
             return features
         return (features - self.mean).mul_(self.gain).clamp_(-_FARTHEST, _FARTHEST)
+
+    def losses(self, batch: Batch, casr: bool) -> list[Tensor]:
+        """Return the backbone's loss, and with `casr` Eq. 6 after it."""
+        loss, hidden, first_logits = self.backbone.assess(batch)
+        return [loss, self.head.batch_loss(batch, hidden, first_logits)] if casr else [loss]
 
     def set_statistics(self, mean: Tensor, deviation: Tensor) -> None:
         """Scale each feature to unit variance, and ignore those that vary only by rounding."""
@@ -100,11 +106,11 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
 @contextmanager
 def cpu_settings() -> Iterator[None]:
     """Zero tiny floats and leave a core free: torch crawls on those, and on a shared core."""
-    threads = torch.get_num_threads()
+    threads, was_flushing = torch.get_num_threads(), not torch.tensor(1e-30).mul(1e-10)
     torch.set_num_threads(min(threads, max(1, usable_cores() - 1)))
     torch.set_flush_denormal(True)
     try:
         yield
     finally:
-        torch.set_flush_denormal(False)
+        torch.set_flush_denormal(was_flushing)
         torch.set_num_threads(threads)

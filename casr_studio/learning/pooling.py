@@ -1,6 +1,8 @@
 """Reading a recording's features at the network's rate, in bounded memory."""
 
+import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,6 +19,22 @@ _CELLS_PER_WINDOW = 3
 _BLOCK_VALUES = 2**22
 
 
+class Windows(NamedTuple):
+    """Neighbouring spans of a recording's rows, each of which is pooled into a step."""
+
+    recording: int
+    edges: Ints
+
+    @property
+    def steps(self) -> int:
+        return len(self.edges) - 1
+
+    def middle(self, steps: int) -> "Windows":
+        """Keep at most so many."""
+        first = max(0, self.steps - steps) // 2
+        return Windows(self.recording, self.edges[first : first + steps + 1])
+
+
 class PooledFeatures:
     """One recording's features, kept on the device or read from disk as they are needed.
 
@@ -28,6 +46,7 @@ class PooledFeatures:
         self.source, self.pooling, self.device = source, layout.pooling, device
         self.cell = max(1, int(layout.window / _CELLS_PER_WINDOW)) if self.pooling == "mean" else 1
         self.cells = -(-source.steps // self.cell)
+        self.bytes = 4 * self.cells * source.width
         self._kept: Tensor | None = None
         self._rows: Rows | None = None
 
@@ -38,7 +57,7 @@ class PooledFeatures:
         return self._rows
 
     def keep(self) -> None:
-        self._kept = self._read(0, self.cells)
+        self._kept = self.read(0, self.cells)
 
     def edges(self, start: int, stop: int, window: float, pace: np.ndarray | None = None) -> Ints:
         """Return the edges of windows over the rows `[start, stop)`.
@@ -55,11 +74,15 @@ class PooledFeatures:
         cells = np.unique(np.rint(first + along * (last - first)).astype(np.int64))
         return np.minimum(cells * self.cell, self.source.steps)
 
+    def bounds(self, edges: Ints) -> Ints:
+        """Return the cells at the edges of windows."""
+        return -(-edges // self.cell)
+
     def pooled(self, edges: Ints) -> Tensor:
         """Return one row per window. Do not change it in place."""
-        bounds = -(-edges // self.cell)
+        bounds = self.bounds(edges)
         first, last = int(bounds[0]), int(bounds[-1])
-        cells = self._read(first, last) if self._kept is None else self._kept[first:last]
+        cells = self.read(first, last)
         sizes = np.diff(bounds)
         if len(sizes) == len(cells):
             return cells
@@ -74,7 +97,10 @@ class PooledFeatures:
     def send(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device, non_blocking=self.device.type == "cuda")
 
-    def _read(self, first: int, last: int) -> Tensor:
+    def read(self, first: int, last: int) -> Tensor:
+        """Return some cells. Do not change them in place."""
+        if self._kept is not None:
+            return self._kept[first:last]
         rows = self.source.load() if self._rows is None else self._rows
         cells = torch.empty(last - first, self.source.width, device=self.device)
         block = max(1, _BLOCK_VALUES // (self.source.width * self.cell))
@@ -90,11 +116,56 @@ class PooledFeatures:
         return cells
 
 
-def keep_what_fits(reels: Sequence[PooledFeatures], budget: int | None = None) -> None:
-    """Load reels onto their device, as far as `budget` bytes go."""
-    left = feature_budget(reels[0].device) if budget is None else budget
-    for reel in reels:
-        size = 4 * reel.cells * reel.source.width
-        if size <= left:
-            reel.keep()
-            left -= size
+class FeatureTable:
+    """Every recording's cells in one tensor on a device, which pools them in fixed shapes."""
+
+    def __init__(
+        self, recordings: Sequence[PooledFeatures], layout: Layout, device: torch.device
+    ) -> None:
+        self.recordings, self.pooling = recordings, layout.pooling
+        self.starts = np.cumsum([0, *(recording.cells for recording in recordings)]).tolist()
+        self.cells = torch.empty(self.starts[-1], recordings[0].source.width, device=device)
+        block = max(1, _BLOCK_VALUES // self.cells.shape[1])
+        for start, recording in zip(self.starts, recordings, strict=False):
+            for first in range(0, recording.cells, block):
+                last = min(first + block, recording.cells)
+                self.cells[start + first : start + last].copy_(recording.read(first, last))
+        # The most cells that a varied window takes, but for the rarest draws.
+        stretch = {"mean": 4, "max": 2, "first": 0}[self.pooling]
+        self.widest = max(1, math.ceil(stretch * layout.window / recordings[0].cell))
+
+    def spans(self, parts: Sequence[Windows], length: int) -> Ints:
+        """Return 2 × `length`: each step's first cell and number of cells. Padding reads cell 0."""
+        spans = np.array([[0], [1]], np.int64).repeat(length, 1)
+        at = 0
+        for part in parts:
+            bounds = self.recordings[part.recording].bounds(part.edges)
+            spans[0, at : at + part.steps] = self.starts[part.recording] + bounds[:-1]
+            if self.pooling != "first":
+                spans[1, at : at + part.steps] = np.diff(bounds)
+            at += part.steps
+        return spans
+
+    def taps(self, spans: Ints) -> Tensor:
+        """Count through the widest of several pieces' spans, in a nearly constant shape."""
+        return torch.arange(math.ceil(spans[:, 1].max() / self.widest) * self.widest)
+
+    def pooled(self, spans: Tensor, taps: Tensor) -> Tensor:
+        """Return pieces × steps × width for pieces × 2 × steps of spans, on the device."""
+        first, size = spans[:, 0].reshape(-1, 1), spans[:, 1].reshape(-1, 1)
+        cells = first + taps.minimum(size - 1)
+        if self.pooling == "max":
+            rows = F.embedding_bag(cells, self.cells, mode="max")
+        else:
+            shares = (taps < size) / size
+            rows = F.embedding_bag(cells, self.cells, mode="sum", per_sample_weights=shares)
+        return rows.view(len(spans), spans.shape[2], -1)
+
+
+def keep_what_fits(recordings: Sequence[PooledFeatures], budget: int | None = None) -> None:
+    """Load recordings onto their device, as far as `budget` bytes go."""
+    left = feature_budget(recordings[0].device) if budget is None else budget
+    for recording in recordings:
+        if recording.bytes <= left:
+            recording.keep()
+            left -= recording.bytes

@@ -1,6 +1,7 @@
 """Training a run: from fresh weights, from another run's, or from where it stopped."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -10,7 +11,7 @@ from casr_studio.core.errors import InputError
 from casr_studio.core.labels import BACKGROUND
 from casr_studio.core.progress import SILENT, Monitor, Part, Progress
 from casr_studio.learning.batches import Batches
-from casr_studio.learning.devices import choose_device
+from casr_studio.learning.devices import choose_device, step_style
 from casr_studio.learning.examples import (
     Example,
     FeatureKind,
@@ -19,7 +20,7 @@ from casr_studio.learning.examples import (
     fingerprint,
 )
 from casr_studio.learning.inheriting import inherit, inherited_labels
-from casr_studio.learning.loop import Loop
+from casr_studio.learning.loop import Log, Objective, fit
 from casr_studio.learning.memory import despite_passing_shortage
 from casr_studio.learning.model import Model
 from casr_studio.learning.network import (
@@ -30,7 +31,6 @@ from casr_studio.learning.network import (
     write_tensors,
 )
 from casr_studio.learning.plans import make_plan, refiner_plan
-from casr_studio.learning.pooling import PooledFeatures, keep_what_fits
 from casr_studio.learning.recipes import Recipe, refining_recipe
 from casr_studio.learning.refiner import train_refiner
 from casr_studio.learning.runs import (
@@ -43,6 +43,8 @@ from casr_studio.learning.runs import (
     read_run,
     write_run,
 )
+from casr_studio.nets.backbone import MaskedBackbone
+from casr_studio.nets.batch import fixed_length
 
 _SHARE_OF_BACKBONE = 0.75
 
@@ -200,9 +202,7 @@ def _fit(
 ) -> tuple[Run, Network]:
     """Train the backbone and store it, so that a stop during the refiner does not lose it."""
     monitor.report(Progress("Reading features", 0, run.plan.epochs))
-    reels = [PooledFeatures(example.features, run.plan.layout, device) for example in examples]
-    keep_what_fits(reels)
-    batches = Batches(examples, reels, run.labels, run.plan)
+    batches = Batches(examples, run.labels, run.plan)
     network = Network(run)
     if parent:
         inherit(network, run, parent)
@@ -210,11 +210,25 @@ def _fit(
         network.set_statistics(*batches.statistics())
     network.backbone.learn_statistics(batches.counted_classes())
 
-    run = run.model_copy(update={"log": Loop(run, network.to(device), batches).finish(monitor)})
+    run = run.model_copy(update={"log": _fit_network(run, network.to(device), batches, monitor)})
     write_tensors(run.folder / WEIGHTS, network.state_dict())
     (run.folder / RESUME).unlink(missing_ok=True)
     write_run(run)
     return run, network
+
+
+def _fit_network(run: Run, network: Network, batches: Batches, monitor: Monitor) -> Log:
+    recipe, backbone = run.recipe, network.backbone
+    masks = isinstance(backbone, MaskedBackbone)
+    objective = Objective(
+        network,
+        partial(network.losses, casr=run.has_casr_loss),
+        network.standardised,
+        {"loss": 1.0, "CASR loss": run.plan.casr_weight} if run.has_casr_loss else {"loss": 1.0},
+        backbone.padded_length if isinstance(backbone, MaskedBackbone) else fixed_length,
+    )
+    style = step_style(network.mean.device, masks=masks, exact=recipe.name == "paper")
+    return fit(objective, batches, style, recipe.seed, monitor, resume=run.folder / RESUME)
 
 
 def _finish(run: Run, network: Network, examples: Sequence[Example], monitor: Monitor) -> Run:

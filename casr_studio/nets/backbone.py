@@ -2,6 +2,7 @@
 
 Tensors are time-major: features are steps × width, logits steps × classes. A *piece* is a
 recording, or a part of one, as the network reads it: pooled, augmented and on its device.
+A `MaskedBackbone` also takes several pieces at once, on an axis before the steps.
 Initial weights and dropout come from torch's global generator, and from nothing else.
 """
 
@@ -13,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from casr_studio.core.segmentation import Ints
+from casr_studio.nets.batch import Batch, fixed_length, full_precision, stack_padded, widened
 from casr_studio.nets.losses import standard_loss
 
 
@@ -44,6 +46,14 @@ class Output(NamedTuple):
         return self.logits[0]
 
 
+class Assessment(NamedTuple):
+    """A batch's loss, and what CASR reads of it, as pieces × steps × width."""
+
+    loss: Tensor
+    hidden: Tensor
+    first_logits: Tensor
+
+
 class Backbone(nn.Module):
     """A segmentation network with its own loss and inference.
 
@@ -68,6 +78,15 @@ class Backbone(nn.Module):
     def forward(self, pieces: Sequence[Tensor]) -> list[Output]:
         """Answer a batch of pieces, whose lengths may differ."""
         return [self.run(features) for features in pieces]
+
+    def assess(self, batch: Batch) -> Assessment:
+        """Answer a training step's pieces, and return their loss."""
+        outputs, length = self(batch.pieces(batch.features)), batch.classes.shape[1]
+        return Assessment(
+            self.loss(outputs, batch.pieces(batch.classes)),
+            stack_padded([output.hidden for output in outputs], length),
+            stack_padded([output.first_logits for output in outputs], length),
+        )
 
     def learn_statistics(self, classes: Sequence[Ints]) -> None:
         """See every training recording's classes once, before training, to weight the loss."""
@@ -97,3 +116,35 @@ class Backbone(nn.Module):
         `{}` in a name stands for the layer's number.
         """
         return {}
+
+
+class MaskedBackbone(Backbone):
+    """A backbone that answers padded pieces together, so that a GPU's steps have fixed shapes.
+
+    Given the mask `inside`, pieces × steps, every tensor has an axis of pieces before its steps.
+    The padding must change nothing, and no value may be read back from the device.
+    """
+
+    def run(self, features: Tensor, inside: Tensor | None = None) -> Output:
+        """Answer one piece, or with a mask several."""
+        raise NotImplementedError
+
+    def piece_loss(self, output: Output, classes: Tensor, inside: Tensor | None = None) -> Tensor:
+        return standard_loss(output.logits, classes, inside)
+
+    def batch_loss(self, output: Output, classes: Tensor, inside: Tensor) -> Tensor:
+        """Return what `loss` would for the same pieces."""
+        return self.piece_loss(output, classes, inside).mean()
+
+    def padded_length(self, longest: int) -> int:
+        """Return the length to pad a step's pieces to, which is one of a few."""
+        return fixed_length(longest)
+
+    def assess(self, batch: Batch) -> Assessment:
+        if batch.lengths is not None:
+            return super().assess(batch)
+        logits, hidden, extras = self.run(batch.features, batch.inside)
+        output = Output(widened(logits), hidden, tuple(map(widened, extras)))
+        with full_precision(logits.device):
+            loss = self.batch_loss(output, batch.classes, batch.inside)
+        return Assessment(loss, hidden, output.first_logits)

@@ -1,13 +1,14 @@
 """The CASR loss (Du et al., 2023), for any network that has a first prediction."""
 
-from itertools import pairwise
-from typing import Any
-
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from casr_studio.core.errors import InputError
+from casr_studio.nets.batch import Batch, full_precision
+from casr_studio.nets.kernels import kernels_suit
+from casr_studio.nets.kernels.casr import SquaredError, Whiten
+from casr_studio.nets.pairs import squared_errors
+from casr_studio.nets.sub_batches import Deal, deal, deal_padded
 from casr_studio.nets.whitening import whiten
 
 WIDEST = 64
@@ -18,7 +19,8 @@ class CasrHead(nn.Module):
     """Learns which steps lie in different segments from their whitened hidden features.
 
     Train its parameters with the network's. Prediction does not need it. A piece is cut into
-    equal batches and sub-batches, as near the given sizes as its length allows.
+    equal batches and sub-batches, as near the given sizes as its length allows. Under
+    `torch.autocast` it computes in the precision of its own weights.
     """
 
     def __init__(
@@ -54,26 +56,36 @@ class CasrHead(nn.Module):
         network's dropout as it would be without CASR.
         """
         self._check(hidden, first_logits)
-        batches = max(1, round(len(hidden) / self.batch_size))
-        z, steps, inside = self._shuffled(hidden, batches, generator)
-        # Numbering the batches too keeps a segment that spans two of them apart.
-        batch = torch.arange(batches, device=steps.device)[:, None]
-        segments = _segments(first_logits)[steps] + batch
-        total = _SquaredError.apply(
-            z, self.pair.weight.squeeze(0), self.pair.bias, segments, inside
-        )
+        dealt = self._dealt(hidden, self.batch_size, generator)
+        with full_precision(hidden.device):
+            fast = kernels_suit(hidden)
+            terms = self._terms(hidden, first_logits, dealt, fast)
+            total = SquaredError.apply(*terms) if fast else squared_errors(*terms).sum()
         return total / len(hidden) if self.normalise_loss else total
+
+    def batch_loss(self, batch: Batch, hidden: Tensor, first_logits: Tensor) -> Tensor:
+        """Return the mean of Eq. 6 over a batch's padded pieces, shuffled by torch's generator."""
+        if batch.lengths is not None:
+            pieces = zip(batch.pieces(hidden), batch.pieces(first_logits), strict=True)
+            return torch.stack([self(*piece) for piece in pieces]).mean()
+        dealt = deal_padded(batch.inside, self.batch_size, self.sub_batch_size)
+        with full_precision(hidden.device):
+            terms = self._terms(hidden.flatten(0, 1), first_logits.flatten(0, 1), dealt, False)
+            totals = squared_errors(*terms).view(len(hidden), -1).sum(1)
+        return (totals / batch.inside.sum(1) if self.normalise_loss else totals).mean()
 
     def adjacency(
         self, hidden: Tensor, first_logits: Tensor, generator: torch.Generator | None = None
     ) -> tuple[Tensor, Tensor]:
         """Return the learned P̂ and its target C, steps × steps, for steps taken as one batch."""
         self._check(hidden, first_logits)
-        z, steps, inside = self._shuffled(hidden, 1, generator)
-        real = inside[0, :, 0] > 0
-        p = z[0, real][steps[0, real].argsort()].sigmoid()
-        segments = _segments(first_logits)
-        return (p * self.pair.weight) @ p.T + self.pair.bias, (segments[:, None] != segments).to(p)
+        dealt = self._dealt(hidden, len(hidden), generator)
+        with full_precision(hidden.device):
+            z, weight, bias, _, _ = self._terms(hidden, first_logits, dealt, False)
+            in_order = dealt.steps.where(dealt.real, len(hidden)).flatten().argsort()
+            p = z[0, in_order[: len(hidden)]].sigmoid()
+            segments = _segments(first_logits)
+            return (p * weight) @ p.T + bias, (segments[:, None] != segments).to(p)
 
     def _check(self, hidden: Tensor, logits: Tensor) -> None:
         if logits.ndim != 2 or not len(logits) or hidden.shape != (len(logits), self.hidden_width):
@@ -83,58 +95,28 @@ class CasrHead(nn.Module):
                 "Pass one recording at a time, with time as the first axis."
             )
 
-    def _shuffled(
-        self, hidden: Tensor, batches: int, generator: torch.Generator | None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Return batches × rows of whitened features, each row's step, and whether it is real."""
-        each = max(1, round(len(hidden) / batches / self.sub_batch_size))
-        edges = np.arange(batches * each + 1) * len(hidden) // (batches * each)
-        spans = pairwise(edges[::each].tolist())
-        order = [torch.randperm(b - a, generator=generator).numpy() + a for a, b in spans]
-        slots = edges[:-1, None] + np.arange(-(-len(hidden) // (batches * each)))
-        steps, inside = (
-            torch.from_numpy(array).to(hidden.device, non_blocking=hidden.is_cuda)
-            for array in (np.concatenate(order)[slots], slots < edges[1:, None])
-        )
-        z = self.projection(hidden.to(self.pair.weight.dtype)).index_select(0, steps.view(-1))
-        inside = inside.to(z.dtype)[:, :, None]
+    def _dealt(self, hidden: Tensor, batch_size: int, generator: torch.Generator | None) -> Deal:
+        dealt = deal(len(hidden), batch_size, self.sub_batch_size, generator)
+        return Deal(*(part.to(hidden.device, non_blocking=hidden.is_cuda) for part in dealt))
+
+    def _terms(
+        self, hidden: Tensor, logits: Tensor, dealt: Deal, fast: bool
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+        """Whiten each sub-batch, and return what `squared_errors` takes."""
+        batches, each, rows = dealt.steps.shape
+        z = self.projection(hidden.to(self.pair.weight.dtype)).index_select(0, dealt.steps.view(-1))
+        inside = dealt.real.to(z.dtype).view(batches * each, rows, 1)
         if self.whitening:
-            z = whiten(z.view(*steps.shape, -1), inside)
-        width = z.shape[-1]
-        return z.view(batches, -1, width), steps.view(batches, -1), inside.view(batches, -1, 1)
+            whitener = Whiten.apply if fast else whiten
+            z = whitener(z.view(batches * each, rows, -1), inside)
+        # Numbering the batches too keeps a segment that spans two of them apart.
+        numbers = torch.arange(batches, device=z.device)[:, None]
+        segments = _segments(logits)[dealt.steps.flatten(1)] + numbers
+        z, inside = z.view(batches, each * rows, -1), inside.view(batches, -1, 1)
+        return z, self.pair.weight.squeeze(0), self.pair.bias, segments, inside
 
 
 def _segments(logits: Tensor) -> Tensor:
     """Number the runs of the arg-max, from 0 or 1 (Eq. 1)."""
     classes = logits.argmax(1)
     return (classes != classes.roll(1)).cumsum(0)
-
-
-class _SquaredError(torch.autograd.Function):
-    """Σ (C - P̂)² without a matrix of pairs.
-
-    With a 1 appended to each p and b - 1 to w, P̂ - C is p·diag(w)·pᵀ, plus 1 within a segment.
-    Its square then needs only the products of p's columns, and p's sum over each segment.
-    """
-
-    @staticmethod
-    def forward(
-        ctx: Any, z: Tensor, weight: Tensor, bias: Tensor, segments: Tensor, inside: Tensor
-    ) -> Tensor:
-        p, w = torch.cat([z.sigmoid().mul_(inside), inside], 2), torch.cat([weight, bias - 1])
-        rows, segments = p.flatten(0, 1), segments.flatten()
-        sums = rows.new_zeros(len(rows) + len(p), len(w))
-        sums.scatter_add_(0, segments[:, None].expand_as(rows), rows)
-        around = sums.index_select(0, segments).view_as(p)
-        products, within = p.mT.bmm(p), (around * p).sum((0, 1))
-        across = products.square().sum(0).mv(w)
-        ctx.save_for_backward(p, w, products, around, across + within)
-        return w.dot(across + 2 * within) + within[-1]
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        p, w, products, around, half_grad_w = ctx.saved_tensors
-        grad_w = half_grad_w * (2 * grad)
-        grad_p = around[:, :, :-1].baddbmm(p, products[:, :, :-1] * w[:, None])
-        grad_z = torch.ops.aten.sigmoid_backward(grad_p.mul_(w[:-1] * (4 * grad)), p[:, :, :-1])
-        return grad_z, grad_w[:-1], grad_w[-1:], None, None

@@ -81,11 +81,11 @@ def _c2f(rate: float, decay: float, pieces: int, window: int, length: int, *test
 
 
 CATALOGUE = {
-    "mstcn2": _tcn("MS-TCN++", "casr_studio.nets.mstcn:MsTcn2", 100, 1538574472),
-    "asrf": replace(_tcn("ASRF", "casr_studio.nets.asrf:Asrf", 50, 0), loss_scale=1 / 3),
+    "mstcn2": _tcn("MS-TCN++", "casr_studio.nets.backbones.mstcn:MsTcn2", 100, 1538574472),
+    "asrf": replace(_tcn("ASRF", "casr_studio.nets.backbones.asrf:Asrf", 50, 0), loss_scale=1 / 3),
     "c2f-tcn": Entry(
         "C2F-TCN",
-        "casr_studio.nets.c2f:C2fTcn",
+        "casr_studio.nets.backbones.c2f:C2fTcn",
         _c2f(5e-4, 3e-4, 11, 4, 600, 3, 4, 4, 4, 5),
         {
             "50salads": _c2f(3e-4, 1e-3, 20, 20, 960, *range(20, 40)),
@@ -94,9 +94,11 @@ CATALOGUE = {
         least_pieces=4,
         loss_scale=1 / 3,
     ),
-    "cetnet": _transformer("CETNet", "casr_studio.nets.transformers:CetNet", 695392),
-    "mstcn": _tcn("MS-TCN", "casr_studio.nets.mstcn:MsTcn", 50, 1538574472),
-    "asformer": _transformer("ASFormer", "casr_studio.nets.transformers:AsFormer", 19980125),
+    "cetnet": _transformer("CETNet", "casr_studio.nets.backbones.transformers:CetNet", 695392),
+    "mstcn": _tcn("MS-TCN", "casr_studio.nets.backbones.mstcn:MsTcn", 50, 1538574472),
+    "asformer": _transformer(
+        "ASFormer", "casr_studio.nets.backbones.transformers:AsFormer", 19980125
+    ),
 }
 
 

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from casr_studio.core.errors import InputError
 from casr_studio.nets.backbone import Backbone, Size
+from casr_studio.nets.backbones.layers import Convs
 from casr_studio.nets.catalogue import CATALOGUE, paper_settings
-from casr_studio.nets.convolution import Convs
 from casr_studio.nets.registry import build
 
 # Widths that no layer has, so that a network built with them shows where each one appears.
@@ -64,7 +64,8 @@ def recognise(state: Any, source: str = "The file") -> tuple[str, Size]:
 def load_authors(state: Any, source: str = "The file") -> tuple[str, Backbone]:
     """Return the backbone's name, and its network with the checkpoint's weights."""
     name, size = recognise(state, source)
-    network = build(name, size)
+    with torch.random.fork_rng(devices=[]):
+        network = build(name, size)
     network.load_state_dict(from_authors(network, _tensors(state, source)))
     return name, network.eval()
 

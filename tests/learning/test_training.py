@@ -11,10 +11,9 @@ from casr_studio.core.errors import Cancelled, CasrError, InputError
 from casr_studio.formats.streams.features import open_features, write_features
 from casr_studio.learning import memory
 from casr_studio.learning.examples import TrainingSet
-from casr_studio.learning.loop import learning_rate
 from casr_studio.learning.model import Model
 from casr_studio.learning.network import load_network
-from casr_studio.learning.plans import make_plan, paper_plan
+from casr_studio.learning.plans import make_plan
 from casr_studio.learning.recipes import make_recipe, refining_recipe
 from casr_studio.learning.runs import FILES, RECORD, RESUME, WEIGHTS, read_run
 from casr_studio.learning.training import train
@@ -179,17 +178,6 @@ def test_divergence_is_an_error_not_a_model(tmp_path):
     with pytest.raises(CasrError, match="diverged"):
         train(data, make_recipe("paper", epochs=2), tmp_path / "run")
     assert not read_run(tmp_path / "run").finished
-
-
-def test_the_plateau_schedule_is_torchs():
-    plan = paper_plan(make_recipe("paper", "asformer"))
-    optimiser = torch.optim.SGD([torch.zeros(1)], plan.learning_rate)
-    schedule = torch.optim.lr_scheduler.ReduceLROnPlateau(optimiser, factor=0.5, patience=3)
-    log = []
-    for loss in [5, 4, 4, 4.1, 3.9999, 4, 3, 3, 3, 3, 3, 3, 3, 3, 3]:
-        schedule.step(loss)
-        log.append({"loss": loss})
-        assert learning_rate(plan, len(log), log) == optimiser.param_groups[0]["lr"]
 
 
 class Hog:

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from casr_studio.nets.asrf import Asrf
 from casr_studio.nets.backbone import Output, Size
+from casr_studio.nets.backbones.asrf import Asrf
 
 
 @pytest.fixture

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.baseline.networks import PLAIN
 from casr_studio.core.errors import InputError
 from casr_studio.nets.backbone import Size
 from casr_studio.nets.checkpoints import load_authors, recognise
+from tests.nets.oracle.networks import PLAIN
 
 
 @pytest.fixture

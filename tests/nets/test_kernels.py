@@ -4,12 +4,11 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from benchmarks.baseline import transformers as plain
-from casr_studio.nets.attention import Attention
-from casr_studio.nets.circle import circle_loss
-from casr_studio.nets.convolution import convolve, input_gradient, weight_gradient
-from casr_studio.nets.dropout import Masks
-from casr_studio.nets.onednn import LONG, available
+from casr_studio.nets.backbones.circle import circle_loss
+from casr_studio.nets.kernels.attention import Attention
+from casr_studio.nets.kernels.convolution import convolve, input_gradient, weight_gradient
+from casr_studio.nets.kernels.dropout import Masks
+from tests.nets.oracle import transformers as plain
 
 
 @pytest.fixture(autouse=True)
@@ -21,7 +20,7 @@ def assert_near(actual, expected):
     assert (actual - expected).abs().max() <= 1e-5 * (1 + expected.abs().max())
 
 
-@pytest.mark.parametrize("steps", [1, 5, 64, LONG + 1])
+@pytest.mark.parametrize("steps", [1, 5, 64, 705])
 @pytest.mark.parametrize(
     ("taps", "dilation"), [(1, 1), (2, 4), (2, 512), (3, 1), (3, 64), (3, 1024)]
 )
@@ -52,23 +51,11 @@ def test_attention_keeps_the_masked_keys_tiny_share(steps, window):
     expected.backward(grad)
 
     scale = torch.ones(96).index_fill(0, torch.arange(32), 32**-0.5)
-    attention = Attention(steps, window, qkv.device, qkv.dtype)
+    attention = Attention(steps, window, qkv.dtype)
     attended, kept = attention.forward(qkv.detach() * scale)
 
     assert_near(attended, expected)
     assert_near(attention.backward(grad, kept) * scale, qkv.grad)
-
-
-@pytest.mark.parametrize("other", [None, lambda only: only], ids=["gone", "other arguments"])
-def test_a_torch_without_the_private_calls_gives_the_same(monkeypatch, request, other):
-    monkeypatch.setattr(torch.ops.mkldnn, "_linear_pointwise", other, raising=False)
-    monkeypatch.setattr(torch, "_softmax_backward_data", other, raising=False)
-    available.cache_clear()
-    request.addfinalizer(available.cache_clear)
-
-    test_a_convolution_and_its_gradients_equal_torchs(LONG + 1, 3, 64)
-    test_attention_keeps_the_masked_keys_tiny_share(700, 256)
-    assert not available()
 
 
 @pytest.mark.parametrize(
@@ -92,12 +79,11 @@ def test_the_circle_loss_is_zero_without_both_kinds_of_pair(classes):
     assert not hidden.grad.any()
 
 
-def test_dropout_doubles_an_independent_half_and_zeroes_the_padding():
-    masks = Masks(3, torch.empty(4100, 24), 4000, training=True)
+def test_dropout_doubles_an_independent_half():
+    masks = Masks(3, torch.empty(4000, 24), training=True)
     drawn = torch.stack([masks[layer] for layer in range(3)])
 
     assert drawn.unique().tolist() == [0, 2]
-    assert not drawn[:, 4000:].any()
-    signs = (drawn[:, :4000] - 1).transpose(0, 1).flatten(1)
+    signs = (drawn - 1).transpose(0, 1).flatten(1)
     assert signs.mean(0).abs().max() < 0.08
     assert (torch.corrcoef(signs.T) - torch.eye(72)).abs().max() < 0.08

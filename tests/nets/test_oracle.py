@@ -5,12 +5,11 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from benchmarks.baseline.networks import PLAIN
 from casr_studio.nets.backbone import Size
 from casr_studio.nets.checkpoints import from_authors
-from casr_studio.nets.dropout import Masks
-from casr_studio.nets.onednn import LONG, roomy_length
+from casr_studio.nets.kernels.dropout import Masks
 from casr_studio.nets.registry import build
+from tests.nets.oracle.networks import PLAIN
 
 CHAINS = [name for name in PLAIN if name != "c2f-tcn"]
 
@@ -65,7 +64,7 @@ def test_outputs_loss_and_gradients_equal_the_plain_network(name, steps):
 @pytest.mark.parametrize("name", ["mstcn2", "asrf", "asformer"])
 def test_long_wide_recordings_equal_the_plain_network_in_single_precision(name):
     plain, fast = twins(name, 256, torch.float32)
-    assert_same_step(plain, fast, *recording(LONG + 333, 256, torch.float32))
+    assert_same_step(plain, fast, *recording(1037, 256, torch.float32))
 
 
 @pytest.mark.parametrize("name", ["mstcn2", "cetnet"])
@@ -88,7 +87,7 @@ def test_asrf_weights_its_loss_as_the_plain_network_does():
     ("name", "stacks", "steps", "dtype"),
     [
         ("mstcn2", [11, 10, 10, 10], 37, torch.float64),
-        ("mstcn2", [11, 10, 10, 10], LONG + 5, torch.float32),
+        ("mstcn2", [11, 10, 10, 10], 709, torch.float32),
         ("asrf", [10] * 7, 37, torch.float64),
         ("cetnet", [10] * 11, 37, torch.float64),
     ],
@@ -96,10 +95,10 @@ def test_asrf_weights_its_loss_as_the_plain_network_does():
 def test_training_equals_the_plain_network_given_the_same_dropout(name, stacks, steps, dtype):
     plain, fast = twins(name, dtype=dtype)
     features, classes = recording(steps, dtype=dtype)
-    like = features.new_zeros(roomy_length(features), 64)
+    like = features.new_zeros(steps, 64)
     with torch.random.fork_rng():
-        masks = [(Masks(count, like, steps, True), count) for count in stacks]
-    drawn = (stack[layer][:steps].T for stack, count in masks for layer in range(count))
+        masks = [(Masks(count, like, True), count) for count in stacks]
+    drawn = (stack[layer].T for stack, count in masks for layer in range(count))
     for module in plain.modules():
         if isinstance(module, nn.Dropout):
             module.register_forward_hook(lambda _module, _input, x: x * next(drawn))

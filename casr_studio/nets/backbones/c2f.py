@@ -8,9 +8,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from casr_studio.core.segmentation import UNLABELLED
-from casr_studio.nets.backbone import Backbone, Output, Size
-from casr_studio.nets.convolution import Convs
-from casr_studio.nets.losses import SMOOTHING_WEIGHT, summed_cross_entropy, summed_jumps
+from casr_studio.nets.backbone import MaskedBackbone, Output, Size
+from casr_studio.nets.backbones.layers import Convs, as_images, as_steps
+from casr_studio.nets.batch import stack_padded, steps_inside, widened
+from casr_studio.nets.losses import SMOOTHING_WEIGHT, cross_entropies, smoothing_terms
 
 ENCODER_WIDTHS = (256, 256, 256, 128, 128, 128, 128)
 DECODER_WIDTH = 128
@@ -19,8 +20,11 @@ COARSEST = 2 ** (len(ENCODER_WIDTHS) - 1)
 HEADS = ("outcc2", "outcc3", "outcc4", "outcc")
 
 
-class C2fTcn(Backbone):
-    """Its one stage of logits is the logarithm of the ensemble's probabilities."""
+class C2fTcn(MaskedBackbone):
+    """Its one stage of logits is the logarithm of the ensemble's probabilities.
+
+    As with the authors, the padding passes unmasked through the convolutions and the norms.
+    """
 
     hidden_width = DECODER_WIDTH
     reach = 16 * COARSEST
@@ -36,10 +40,14 @@ class C2fTcn(Backbone):
         self.heads = nn.ModuleList(Convs(1, DECODER_WIDTH, size.classes) for _ in HEADS)
 
     def forward(self, pieces: Sequence[Tensor]) -> list[Output]:
-        length = self._padded_length(max(map(len, pieces)))
-        padded = [F.pad(x, (0, 0, 0, length - len(x))) if len(x) < length else x for x in pieces]
-        batch = torch.stack(padded) if len(padded) > 1 else padded[0][None]
-        h, skips = self.encoder[0](batch), []
+        batch = self.run(stack_padded(pieces, self.padded_length(max(map(len, pieces)))))
+        rows = zip(pieces, batch.first_logits, batch.hidden, strict=True)
+        return [Output(log_p[None, : len(x)], hidden[: len(x)]) for x, log_p, hidden in rows]
+
+    def run(self, features: Tensor, inside: Tensor | None = None) -> Output:
+        """Answer pieces that are padded with zeros to `padded_length`."""
+        length = features.shape[1]
+        h, skips = self.encoder[0](features), []
         for block in self.encoder[1:]:
             skips.append(h)
             h = block(_pool(h, 2))
@@ -51,18 +59,17 @@ class C2fTcn(Backbone):
             levels.append(block(torch.cat([skip, h], 2)))
         heads = zip(self.heads, levels[-len(HEADS) :], strict=True)
         logits = torch.stack([_resize(head(level), length) for head, level in heads])
-        ensemble = (logits.softmax(3).mean(0) + 1e-10).log()
-        rows = zip(pieces, ensemble, levels[-1], strict=True)
-        return [Output(log_p[None, : len(x)], hidden[: len(x)]) for x, log_p, hidden in rows]
+        ensemble = (widened(logits).softmax(3).mean(0) + 1e-10).log()
+        return Output(ensemble[None], levels[-1])
 
     def loss(self, outputs: Sequence[Output], classes: Sequence[Tensor]) -> Tensor:
-        """Pool the batch's steps. As with the authors, padding counts in the smoothing's mean."""
-        length = self._padded_length(max(map(len, classes)))
-        every_class = torch.cat(list(classes))
-        entropy = summed_cross_entropy(torch.cat([o.logits for o in outputs], 1), every_class)
-        jumps = torch.stack([summed_jumps(output.logits) for output in outputs]).mean()
-        smoothing = jumps * (SMOOTHING_WEIGHT / self.size.classes / (length - 1))
-        return entropy / (every_class != UNLABELLED).sum().clamp(min=1) + smoothing
+        length = self.padded_length(max(map(len, classes)))
+        logits = stack_padded([output.first_logits for output in outputs], length)
+        inside = steps_inside(classes[0].new_tensor([len(piece) for piece in classes]), length)
+        return _loss(logits[None], stack_padded(classes, length, UNLABELLED), inside)
+
+    def batch_loss(self, output: Output, classes: Tensor, inside: Tensor) -> Tensor:
+        return _loss(output.logits, classes, inside)
 
     def authors_names(self) -> dict[str, str]:
         downs = ["inc.conv", *(f"down{i}.max_pool_conv.1" for i in range(1, len(self.encoder)))]
@@ -73,11 +80,18 @@ class C2fTcn(Backbone):
                 names |= {f"{side}.{i}.{part}": f"{block}.conv.{part}" for part in (0, 1, 3, 4)}
         return names | {"pyramid": "tpp.conv"}
 
-    def _padded_length(self, longest: int) -> int:
+    def padded_length(self, longest: int) -> int:
         needed = max(longest, max(PYRAMID) * COARSEST)
         if needed <= self.size.padded_length:
             return self.size.padded_length
         return needed + -needed % COARSEST
+
+
+def _loss(log_probabilities: Tensor, classes: Tensor, inside: Tensor) -> Tensor:
+    """Pool the batch's steps. As with the authors, padding counts in the smoothing's mean."""
+    labelled = (classes != UNLABELLED).sum().clamp(min=1)
+    entropy = cross_entropies(log_probabilities, classes).sum() / labelled
+    return entropy + SMOOTHING_WEIGHT * (smoothing_terms(log_probabilities) * inside[:, 1:]).mean()
 
 
 def _block(inputs: int, outputs: int) -> nn.Sequential:
@@ -93,13 +107,8 @@ class _Norm(nn.BatchNorm1d):
 
 
 def _pool(x: Tensor, size: int) -> Tensor:
-    return F.max_pool2d(_images(x), (1, size)).squeeze(2).mT
+    return as_steps(F.max_pool2d(as_images(x), (1, size)))
 
 
 def _resize(x: Tensor, length: int) -> Tensor:
-    return F.interpolate(_images(x), (1, length), mode="bilinear", align_corners=True).squeeze(2).mT
-
-
-def _images(x: Tensor) -> Tensor:
-    """View batch × steps × channels as images, for which torch has channels-last kernels."""
-    return x[:, None].permute(0, 3, 1, 2)
+    return as_steps(F.interpolate(as_images(x), (1, length), mode="bilinear", align_corners=True))

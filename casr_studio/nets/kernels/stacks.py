@@ -4,63 +4,36 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
-from casr_studio.nets.convolution import (
-    Convs,
+from casr_studio.nets.kernels.convolution import (
     convolve,
     input_gradient,
     relu_gradient_,
     weight_gradient,
 )
-from casr_studio.nets.dropout import Masks
-from casr_studio.nets.onednn import roomy_length
+from casr_studio.nets.kernels.dropout import Masks
 
 
-class ResidualStack(nn.Module):
-    """MS-TCN's layers: h + drop(mix(ReLU(dilated(h)))), the dilation doubling from 1."""
-
-    def __init__(self, channels: int, layers: int) -> None:
-        super().__init__()
-        self.dilated = Convs(layers, channels, channels, 3)
-        self.mix = Convs(layers, channels, channels)
-        self.reach = 2**layers - 1
-
-    def forward(self, h: Tensor) -> Tensor:
-        weights = self.dilated.weight, self.dilated.bias, self.mix.weight, self.mix.bias
-        return _run(_Residual, h, weights, self.training)
+def residual(h: Tensor, training: bool, *weights: Tensor) -> Tensor:
+    """Run a `ResidualStack`, given its parameters in their order."""
+    masks = Masks(len(weights[0]), h, training)
+    return _Residual.apply(masks, torch.is_grad_enabled(), h.contiguous(), *weights)
 
 
-class DualStack(nn.Module):
-    """MS-TCN++'s layers: h + drop(ReLU(fusion([shrinking(h); growing(h)])))."""
-
-    def __init__(self, channels: int, layers: int) -> None:
-        super().__init__()
-        self.shrinking = Convs(layers, channels, channels, 3)
-        self.growing = Convs(layers, channels, channels, 3)
-        self.fusion = Convs(layers, 2 * channels, channels)
-        self.reach = sum(2 ** max(i, layers - 1 - i) for i in range(layers))
-
-    def forward(self, h: Tensor) -> Tensor:
-        # No activation precedes the fusion, so it folds into the convolutions, whose middle taps
-        # then add up: five products a step in place of eight.
-        left, right = self.fusion.weight.squeeze(2).chunk(2, -1)
-        shape = self.growing.weight.shape
-        shrinking = left.bmm(self.shrinking.weight.flatten(2)).view(shape)
-        before, middle, after = right.bmm(self.growing.weight.flatten(2)).view(shape).unbind(2)
-        shrinking = shrinking + F.pad(middle[:, :, None], (0, 0, 1, 1))
-        biases = torch.cat([self.shrinking.bias, self.growing.bias], 1)[:, None]
-        bias = (self.fusion.weight.squeeze(2) * biases).sum(2) + self.fusion.bias
-        return _run(_Dual, h, (shrinking, torch.stack([before, after], 2), bias), self.training)
-
-
-def _run(function: Any, h: Tensor, weights: tuple[Tensor, ...], training: bool) -> Tensor:
-    # The masks keep the added rows at zero, so they act as the convolutions' own padding.
-    steps, rows = len(h), roomy_length(h)
-    h = F.pad(h, (0, 0, 0, rows - steps)) if rows > steps else h.contiguous()
-    masks = Masks(len(weights[0]), h, steps, training)
-    h = function.apply(masks, torch.is_grad_enabled(), h, *weights)
-    return h[:steps] if rows > steps else h
+def dual(h: Tensor, training: bool, *weights: Tensor) -> Tensor:
+    """Run a `DualStack`, given its parameters in their order."""
+    shrinking, shrinking_bias, growing, growing_bias, fusion, fusion_bias = weights
+    # No activation precedes the fusion, so it folds into the convolutions, whose middle taps
+    # then add up: five products a step in place of eight.
+    fusion, shape = fusion.squeeze(2), growing.shape
+    left, right = fusion.chunk(2, -1)
+    before, middle, after = right.bmm(growing.flatten(2)).view(shape).unbind(2)
+    shrinking = left.bmm(shrinking.flatten(2)).view(shape) + F.pad(middle[:, :, None], (0, 0, 1, 1))
+    bias = (fusion * torch.cat([shrinking_bias, growing_bias], 1)[:, None]).sum(2) + fusion_bias
+    folded = shrinking, torch.stack([before, after], 2), bias
+    masks = Masks(len(bias), h, training)
+    return _Dual.apply(masks, torch.is_grad_enabled(), h.contiguous(), *folded)
 
 
 class _Residual(torch.autograd.Function):

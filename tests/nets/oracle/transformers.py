@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from benchmarks.baseline.tcns import Chain, dilated, standard_loss
+from tests.nets.oracle.tcns import Chain, dilated, standard_loss
 
 
 def attend(q, k, v, window):

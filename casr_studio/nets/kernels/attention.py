@@ -1,8 +1,6 @@
-"""ASFormer's attention over blocks, as its authors released it, with a hand-written gradient.
+"""ASFormer's attention over blocks, with a hand-written gradient.
 
-The `window` queries of a block share 2 · `window` keys, from half a window before it. Keys
-outside the recording, and each block's last key, keep 1e-6 of their share in the softmax and
-pass on no value. Queries, keys and values lie side by side in one matrix.
+Queries, keys and values lie side by side in one matrix.
 """
 
 import math
@@ -13,11 +11,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from casr_studio.nets import onednn
-
 MASKED = 1e-6
 LARGE_WINDOW = 128
-"""From here a CPU takes one block at a time, which skips the padding and stays in its cache."""
+"""From here blocks are taken one at a time, which skips the padding and stays in the cache."""
 
 
 class Run(NamedTuple):
@@ -36,14 +32,14 @@ class Run(NamedTuple):
 class Attention:
     """Attention at one window over recordings of one length."""
 
-    def __init__(self, steps: int, window: int, device: torch.device, dtype: torch.dtype) -> None:
+    def __init__(self, steps: int, window: int, dtype: torch.dtype) -> None:
         self.steps, self.window = steps, window
-        if window >= LARGE_WINDOW and device.type == "cpu":
+        if window >= LARGE_WINDOW:
             self.before, self.after = 1, 1
             self.runs = [self._trimmed(start, dtype) for start in range(0, steps, window)]
         else:
             self.before, self.after = window // 2, -steps % window + window // 2
-            inside = torch.ones(steps, device=device, dtype=dtype)
+            inside = torch.ones(steps, dtype=dtype)
             mask = F.pad(inside, (self.before, self.after)).unfold(0, 2 * window, window)
             bias = (F.pad(mask[:, None, :-1], (0, 1)) + MASKED).log()
             self.runs = [Run(len(bias), self.before, window, 0, 2 * window, bias, _passing(bias))]
@@ -65,9 +61,9 @@ class Attention:
         kept, results = [padded], []
         for run in self.runs:
             q, k, v = self._blocks(padded, run)
-            shares = _scores(q, k, run.bias).softmax(2)
+            shares = run.bias.baddbmm(q, k.mT).softmax(2)
             kept.append(shares)
-            results.append(_product(shares, v * run.passing).flatten(0, 1))
+            results.append(shares.bmm(v * run.passing).flatten(0, 1))
         return (torch.cat(results) if len(results) > 1 else results[0])[: self.steps], kept
 
     def backward(self, grad: Tensor, kept: list[Tensor]) -> Tensor:
@@ -79,11 +75,11 @@ class Attention:
             to_q, to_k, to_v = self._blocks(total, run)
             rows = run.blocks * run.queries
             grad_out = grad[run.query_start : run.query_start + rows].view(q.shape)
-            grad_shares = _scores(grad_out, v * run.passing)
-            grad_scores = _softmax_gradient(grad_shares, shares)
-            to_q.copy_(_product(grad_scores, k))
-            self._add_overlapping(to_k, _across(grad_scores, q))
-            self._add_overlapping(to_v, _across(shares, grad_out).mul_(run.passing))
+            grad_scores = grad_out.bmm((v * run.passing).mT).mul_(shares)
+            grad_scores.addcmul_(shares, grad_scores.sum(2, keepdim=True), value=-1)
+            to_q.copy_(grad_scores.bmm(k))
+            self._add_overlapping(to_k, grad_scores.mT.bmm(q))
+            self._add_overlapping(to_v, shares.mT.bmm(grad_out).mul_(run.passing))
         return total[self.before : self.before + self.steps]
 
     def _blocks(self, padded: Tensor, run: Run) -> tuple[Tensor, Tensor, Tensor]:
@@ -108,32 +104,5 @@ class Attention:
 attention_for = lru_cache(maxsize=32)(Attention)
 
 
-def _softmax_gradient(grad: Tensor, shares: Tensor) -> Tensor:
-    try:
-        return torch._softmax_backward_data(grad, shares, 2, shares.dtype)
-    except (AttributeError, TypeError):  # The fused call is private, so torch may change it.
-        return shares * (grad - (grad * shares).sum(2, keepdim=True))
-
-
 def _passing(bias: Tensor) -> Tensor:
     return F.pad(bias.new_ones(bias.shape[2] - 1, 1), (0, 0, 0, 1))
-
-
-def _is_large(blocks: Tensor) -> bool:
-    return blocks.shape[0] == 1 and onednn.suits(blocks, least_steps=2 * LARGE_WINDOW)
-
-
-def _scores(rows: Tensor, keys: Tensor, bias: Tensor | None = None) -> Tensor:
-    if _is_large(rows):
-        return onednn.linear(rows, keys[0].contiguous(), None if bias is None else bias.view(-1))
-    return rows.bmm(keys.mT) if bias is None else bias.baddbmm(rows, keys.mT)
-
-
-def _product(pairs: Tensor, keys: Tensor) -> Tensor:
-    """Sum over the keys of blocks × queries × keys."""
-    return onednn.linear(pairs, keys[0].contiguous().t()) if _is_large(pairs) else pairs.bmm(keys)
-
-
-def _across(pairs: Tensor, rows: Tensor) -> Tensor:
-    """Sum over the queries of blocks × queries × keys."""
-    return onednn.linear(rows.mT, pairs[0].t()).mT if _is_large(pairs) else pairs.mT.bmm(rows)

@@ -1,30 +1,23 @@
-"""CETNet's circle loss (Sun et al., 2020) over all pairs of steps, in bounded memory."""
+"""The circle loss in blocks that stay in the cache, with a hand-written gradient."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from casr_studio.core.segmentation import UNLABELLED
 
 SCALE = 128
 MARGIN = 0.25
-PAIRS_AT_ONCE_ON_CPU = 2**16
-PAIRS_AT_ONCE_ON_GPU = 2**24
+PAIRS_AT_ONCE = 2**16
 NEVER = -1e4
 """The logit of a pair that does not count. Unlike -inf, it leaves an empty sum finite."""
 FAINTEST = -60.0
 """Weaker terms cannot affect a float sum, and are slow as they near underflow."""
 
 
-def circle_loss(hidden: Tensor, classes: Tensor) -> Tensor:
-    """Pull steps × width features of one class together and push the others apart."""
-    return F.softplus(_LogSums.apply(F.normalize(hidden, dim=1), classes))
-
-
-class _LogSums(torch.autograd.Function):
+class LogSums(torch.autograd.Function):
     """The log-sum-exp of the negative pairs' logits plus that of the positive pairs'."""
 
     @staticmethod
@@ -54,8 +47,7 @@ def _blocks(unit: Tensor, classes: Tensor) -> Iterator[tuple[slice, Tensor, Tens
 
     Both are 2 × rows × steps: as negative pairs, then as positive ones.
     """
-    pairs = PAIRS_AT_ONCE_ON_CPU if unit.is_cpu else PAIRS_AT_ONCE_ON_GPU
-    height = max(16, pairs // len(unit))
+    height = max(16, PAIRS_AT_ONCE // len(unit))
     ids, labelled = classes.to(unit), (classes != UNLABELLED).to(unit)
     for start in range(0, len(unit), height):
         rows = slice(start, start + height)

@@ -1,8 +1,8 @@
 """The plain networks by name. Each is built from a feature width and a number of classes."""
 
-from benchmarks.baseline.c2f import C2fTcn
-from benchmarks.baseline.tcns import Asrf, MsTcn, MsTcn2
-from benchmarks.baseline.transformers import AsFormer, CetNet
+from tests.nets.oracle.c2f import C2fTcn
+from tests.nets.oracle.tcns import Asrf, MsTcn, MsTcn2
+from tests.nets.oracle.transformers import AsFormer, CetNet
 
 PLAIN = {
     "mstcn2": MsTcn2,

@@ -6,9 +6,8 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from casr_studio.nets.backbone import Backbone, Output, Size
-from casr_studio.nets.convolution import Pointwise
-from casr_studio.nets.stacks import DualStack, ResidualStack
+from casr_studio.nets.backbone import MaskedBackbone, Output, Size
+from casr_studio.nets.backbones.layers import DualStack, ResidualStack
 
 
 class Stage(nn.Module):
@@ -16,7 +15,7 @@ class Stage(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, size: Size, dual: bool = False) -> None:
         super().__init__()
-        self.entry = Pointwise(inputs, size.channels)
+        self.entry = nn.Linear(inputs, size.channels)
         self.stack = (
             DualStack(size.channels, size.layers + 1)
             if dual
@@ -24,9 +23,9 @@ class Stage(nn.Module):
         )
         self.exit = nn.Linear(size.channels, outputs)
 
-    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, x: Tensor, inside: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Return the logits and the feature that feeds them."""
-        hidden = self.stack(self.entry(x))
+        hidden = self.stack(self.entry(x), inside)
         return self.exit(hidden), hidden
 
 
@@ -38,27 +37,27 @@ class Refiners(nn.ModuleList):
         self.activation = activation
         self.reach = size.refinements * (2**size.layers - 1)
 
-    def forward(self, first: Tensor) -> Tensor:
+    def forward(self, first: Tensor, inside: Tensor | None = None) -> Tensor:
         """Return the first logits and each refinement, stacked."""
         logits = [first]
         for stage in self:
-            logits.append(stage(self.activation(logits[-1]))[0])
+            logits.append(stage(self.activation(logits[-1]), inside)[0])
         return torch.stack(logits)
 
 
-class MsTcn(Backbone):
+class MsTcn(MaskedBackbone):
     dual = False
 
     def __init__(self, size: Size) -> None:
         super().__init__(size)
         self.first = Stage(size.features, size.classes, size, self.dual)
-        self.refiners = Refiners(size.classes, size, partial(torch.softmax, dim=1))
+        self.refiners = Refiners(size.classes, size, partial(torch.softmax, dim=-1))
         self.hidden_width = size.channels
         self.reach = self.first.stack.reach + self.refiners.reach
 
-    def run(self, features: Tensor) -> Output:
-        first, hidden = self.first(features)
-        return Output(self.refiners(first), hidden)
+    def run(self, features: Tensor, inside: Tensor | None = None) -> Output:
+        first, hidden = self.first(features, inside)
+        return Output(self.refiners(first, inside), hidden)
 
     def authors_names(self) -> dict[str, str]:
         return stage_names("first", "stage1") | refiner_names("refiners", "stages")

@@ -1,19 +1,18 @@
-"""ASFormer's ten layers as one autograd node with a hand-written backward."""
+"""ASFormer's layers as one autograd node with a hand-written backward."""
 
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from casr_studio.nets.attention import attention_for
-from casr_studio.nets.convolution import (
-    Convs,
+from casr_studio.nets.kernels.attention import attention_for
+from casr_studio.nets.kernels.convolution import (
     convolve,
     input_gradient,
     relu_gradient_,
     weight_gradient,
 )
-from casr_studio.nets.dropout import Masks
+from casr_studio.nets.kernels.dropout import Masks
 
 EPSILON = 1e-5
 
@@ -31,38 +30,30 @@ class Weights(NamedTuple):
     mix_bias: Tensor
 
 
-class AttentionStack(nn.Module):
-    """Layers h + drop(mix(u + alpha · out(ReLU(attend(u))))), where u = ReLU(dilated(h))."""
+def attention_layers(
+    h: Tensor, memory: Tensor | None, alpha: float, training: bool, *parameters: Tensor
+) -> tuple[Tensor, ...]:
+    """Run an `AttentionStack`, given its parameters in their order."""
+    weights = _folded(alpha, *parameters)
+    masks = Masks(len(weights.mix), h, training)
+    return _Layers.apply(masks, torch.is_grad_enabled(), h.contiguous(), memory, *weights)
 
-    def __init__(self, channels: int, layers: int, alpha: float) -> None:
-        super().__init__()
-        self.alpha = alpha
-        self.dilated = Convs(layers, channels, channels, 3)
-        self.query = Convs(layers, channels, channels // 2)
-        self.key = Convs(layers, channels, channels // 2)
-        self.value = Convs(layers, channels, channels // 2)
-        self.out = Convs(layers, channels // 2, channels)
-        self.mix = Convs(layers, channels, channels)
 
-    def weights(self) -> Weights:
-        """Join the scaled queries' and keys' products, and fold `out` into `mix`."""
-        mix, scale = self.mix.weight.squeeze(2), self.query.bias.shape[1] ** -0.5
-        out = self.alpha * mix.bmm(self.out.weight.squeeze(2))
-        return Weights(
-            self.dilated.weight,
-            self.dilated.bias,
-            torch.cat([scale * self.query.weight, self.key.weight], 1),
-            torch.cat([scale * self.query.bias, self.key.bias], 1),
-            self.value.weight,
-            self.value.bias,
-            torch.cat([mix, out], 2)[:, :, None],
-            self.mix.bias + self.alpha * (mix * self.out.bias[:, None]).sum(2),
-        )
-
-    def forward(self, h: Tensor, memory: Tensor | None, weights: Weights) -> tuple[Tensor, ...]:
-        """Return every layer's output. Values come from `memory` where there is one."""
-        masks = Masks(len(weights.mix), h, len(h), self.training)
-        return _Layers.apply(masks, torch.is_grad_enabled(), h.contiguous(), memory, *weights)
+def _folded(alpha: float, *parameters: Tensor) -> Weights:
+    """Join the scaled queries' and keys' products, and fold `out` into `mix`."""
+    dilated, query, key, value, out, mix = parameters[::2]
+    dilated_bias, query_bias, key_bias, value_bias, out_bias, mix_bias = parameters[1::2]
+    mix, scale = mix.squeeze(2), query_bias.shape[1] ** -0.5
+    return Weights(
+        dilated=dilated,
+        dilated_bias=dilated_bias,
+        query_key=torch.cat([scale * query, key], 1),
+        query_key_bias=torch.cat([scale * query_bias, key_bias], 1),
+        value=value,
+        value_bias=value_bias,
+        mix=torch.cat([mix, alpha * mix.bmm(out.squeeze(2))], 2)[:, :, None],
+        mix_bias=mix_bias + alpha * (mix * out_bias[:, None]).sum(2),
+    )
 
 
 class _Layers(torch.autograd.Function):
@@ -113,7 +104,7 @@ def _branch(
     kept: list[Tensor] = []
     if window > 1:
         qkv = torch.cat([convolve(normal, w.query_key, w.query_key_bias), attended], 1)
-        attended, kept = attention_for(h.shape[0], window, h.device, h.dtype).forward(qkv)
+        attended, kept = attention_for(h.shape[0], window, h.dtype).forward(qkv)
     both = torch.cat([u, attended.relu_()], 1)
     return convolve(both, w.mix, w.mix_bias), [h, both, normal, scale, *kept]
 
@@ -135,7 +126,7 @@ def _branch_backward(
     grad_both = input_gradient(grad, w.mix)
     grad_value = relu_gradient_(grad_both[:, channels:], both[:, channels:])
     if window > 1:
-        attention = attention_for(h.shape[0], window, h.device, h.dtype)
+        attention = attention_for(h.shape[0], window, h.dtype)
         grad_qkv = attention.backward(grad_value, attention_kept)
         grad_query_key, grad_value = grad_qkv[:, :channels].contiguous(), grad_qkv[:, channels:]
         weight_gradient(grad_query_key, normal, to.query_key)

@@ -5,10 +5,9 @@ import math
 import torch
 from torch import Tensor, nn
 
-from casr_studio.nets.attention_stack import AttentionStack, Weights
-from casr_studio.nets.backbone import Backbone, Output, Size
-from casr_studio.nets.circle import circle_loss
-from casr_studio.nets.convolution import Pointwise
+from casr_studio.nets.backbone import MaskedBackbone, Output, Size
+from casr_studio.nets.backbones.attention import AttentionStack
+from casr_studio.nets.backbones.circle import circle_loss
 from casr_studio.nets.losses import standard_loss
 
 CIRCLE_WEIGHT = 0.001
@@ -19,19 +18,19 @@ class Coder(nn.Module):
 
     def __init__(self, inputs: int, size: Size, alpha: float = 1.0) -> None:
         super().__init__()
-        self.entry = Pointwise(inputs, size.channels)
+        self.entry = nn.Linear(inputs, size.channels)
         self.stack = AttentionStack(size.channels, size.layers, alpha)
         self.exit = nn.Linear(size.channels, size.classes)
 
     def forward(
-        self, x: Tensor, memory: Tensor | None = None, weights: Weights | None = None
+        self, x: Tensor, memory: Tensor | None = None, inside: Tensor | None = None
     ) -> tuple[Tensor, tuple[Tensor, ...]]:
-        """Return the logits and each layer's output. Repeated passes can share `weights`."""
-        hiddens = self.stack(self.entry(x), memory, weights or self.stack.weights())
+        """Return the logits and each layer's output."""
+        hiddens = self.stack(self.entry(x), memory, inside)
         return self.exit(hiddens[-1]), hiddens
 
 
-class Transformer(Backbone):
+class Transformer(MaskedBackbone):
     def __init__(self, size: Size) -> None:
         super().__init__(size)
         self.encoder = Coder(size.features, size)
@@ -47,11 +46,11 @@ class AsFormer(Transformer):
             Coder(size.classes, size, math.exp(-3 * stage)) for stage in range(size.refinements)
         )
 
-    def run(self, features: Tensor) -> Output:
-        first, hiddens = self.encoder(features)
+    def run(self, features: Tensor, inside: Tensor | None = None) -> Output:
+        first, hiddens = self.encoder(features, None, inside)
         logits, first_hidden = [first], hiddens[-1]
         for decoder in self.decoders:
-            refined, hiddens = decoder(logits[-1].softmax(1), hiddens[-1])
+            refined, hiddens = decoder(logits[-1].softmax(-1), hiddens[-1], inside)
             logits.append(refined)
         return Output(torch.stack(logits), first_hidden)
 
@@ -68,17 +67,17 @@ class CetNet(Transformer):
         super().__init__(size)
         self.decoder = Coder(size.classes, size)
 
-    def run(self, features: Tensor) -> Output:
-        first, memories = self.encoder(features)
-        logits, weights = [first, first], self.decoder.stack.weights()  # The first counts double.
+    def run(self, features: Tensor, inside: Tensor | None = None) -> Output:
+        first, memories = self.encoder(features, None, inside)
+        logits = [first, first]  # The first counts double.
         for memory in memories:
-            refined, hiddens = self.decoder(logits[-1].softmax(1), memory, weights)
+            refined, hiddens = self.decoder(logits[-1].softmax(-1), memory, inside)
             logits.append(refined)
         return Output(torch.stack(logits), memories[-1], (hiddens[-1],))
 
-    def piece_loss(self, output: Output, classes: Tensor) -> Tensor:
-        circle = circle_loss(output.extras[0], classes)
-        return standard_loss(output.logits, classes) + CIRCLE_WEIGHT * circle
+    def piece_loss(self, output: Output, classes: Tensor, inside: Tensor | None = None) -> Tensor:
+        circle = circle_loss(output.extras[0], classes, inside)
+        return standard_loss(output.logits, classes, inside) + CIRCLE_WEIGHT * circle
 
     def authors_names(self) -> dict[str, str]:
         return _coder_names("encoder", "decoder")

@@ -9,15 +9,15 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from casr_studio.core.segmentation import UNLABELLED, Ints
-from casr_studio.nets.backbone import Backbone, Output, Size
-from casr_studio.nets.losses import LARGEST_JUMP
-from casr_studio.nets.mstcn import Refiners, Stage, refiner_names
+from casr_studio.nets.backbone import MaskedBackbone, Output, Size
+from casr_studio.nets.backbones.mstcn import Refiners, Stage, refiner_names
+from casr_studio.nets.losses import cross_entropies, mean_over_changes, squared_jumps
 
 BOUNDARY_LOSS_WEIGHT = 0.1
 BOUNDARY_THRESHOLD = 0.5
 
 
-class Asrf(Backbone):
+class Asrf(MaskedBackbone):
     """`Output.extras` holds the boundary logits, stages × steps, and the input."""
 
     class_weights: Tensor
@@ -27,17 +27,17 @@ class Asrf(Backbone):
         super().__init__(size)
         self.first = Stage(size.features, size.classes, size)
         self.first_boundary = nn.Linear(size.channels, 1)
-        self.refiners = Refiners(size.classes, size, partial(torch.softmax, dim=1))
+        self.refiners = Refiners(size.classes, size, partial(torch.softmax, dim=-1))
         self.boundary_refiners = Refiners(1, size, torch.sigmoid)
         self.register_buffer("class_weights", torch.ones(size.classes), persistent=False)
         self.register_buffer("boundary_weight", torch.ones(()), persistent=False)
         self.hidden_width = size.channels
         self.reach = self.first.stack.reach + self.refiners.reach
 
-    def run(self, features: Tensor) -> Output:
-        first, hidden = self.first(features)
-        logits = self.refiners(first)
-        boundaries = self.boundary_refiners(self.first_boundary(hidden)).squeeze(2)
+    def run(self, features: Tensor, inside: Tensor | None = None) -> Output:
+        first, hidden = self.first(features, inside)
+        logits = self.refiners(first, inside)
+        boundaries = self.boundary_refiners(self.first_boundary(hidden), inside).squeeze(-1)
         return Output(logits, hidden, (boundaries, features))
 
     def learn_statistics(self, classes: Sequence[Ints]) -> None:
@@ -51,16 +51,15 @@ class Asrf(Backbone):
             self.class_weights.copy_(counts[counts > 0].median() / counts.clamp(min=1))
         self.boundary_weight.fill_(known / starts if starts else 1)
 
-    def piece_loss(self, output: Output, classes: Tensor) -> Tensor:
+    def piece_loss(self, output: Output, classes: Tensor, inside: Tensor | None = None) -> Tensor:
         logits, (boundaries, features) = output.logits, output.extras
-        stages, steps, width = logits.shape
-        weights = self.class_weights[classes] * (classes != UNLABELLED)
-        chosen = logits.log_softmax(2).mean(0).gather(1, classes.clamp(min=0)[:, None])[:, 0]
-        entropy = -(weights * chosen).sum() / weights.sum().clamp(min=1e-12)
+        weights = self.class_weights[classes.clamp(min=0)] * (classes != UNLABELLED)
+        entropies = weights * cross_entropies(logits.log_softmax(-1), classes)
+        entropy = entropies.sum(-1) / weights.sum(-1).clamp(min=1e-12)
 
         # The authors take the log-softmax over time, which leaves the logits' own differences.
-        jumps = F.hardtanh(logits.diff(dim=1), -LARGEST_JUMP, LARGEST_JUMP).square().sum((0, 2))
-        smoothing = jumps @ _similarity(features) / (stages * width * max(steps - 1, 1))
+        jumps = squared_jumps(logits.diff(dim=-2)) * _similarity(features)
+        smoothing = mean_over_changes(jumps, inside)
 
         is_start, is_known = segment_starts(classes)
         errors = F.binary_cross_entropy_with_logits(
@@ -68,10 +67,10 @@ class Asrf(Backbone):
             is_start.to(logits).expand_as(boundaries),
             is_known.to(logits),
             pos_weight=self.boundary_weight,
-            reduction="sum",
+            reduction="none",
         )
-        boundary = errors / (stages * is_known.sum().clamp(min=1))
-        return entropy + smoothing + BOUNDARY_LOSS_WEIGHT * boundary
+        boundary = errors.sum((0, -1)) / is_known.sum(-1).clamp(min=1)
+        return (entropy + smoothing + BOUNDARY_LOSS_WEIGHT * boundary) / len(logits)
 
     def evidence(self, output: Output) -> Tensor:
         return torch.cat([super().evidence(output), output.extras[0][-1, :, None].sigmoid()], 1)
@@ -104,12 +103,13 @@ class Asrf(Backbone):
 def segment_starts(classes: Tensor) -> tuple[Tensor, Tensor]:
     """Return where a segment starts, and where the labels say whether one does."""
     labelled = classes != UNLABELLED
-    known = labelled & F.pad(labelled[:-1], (1, 0), value=True)
+    known = labelled & F.pad(labelled[..., :-1], (1, 0), value=True)
     return known & F.pad(classes.diff() != 0, (1, 0), value=True), known
 
 
 def _similarity(features: Tensor) -> Tensor:
     """Return exp(-distance / 2) between neighbouring steps."""
-    rows = 64 if features.is_cpu else len(features)  # The differences then stay in the cache.
-    parts = (features[start : start + rows + 1].detach() for start in range(0, len(features), rows))
-    return torch.cat([part.diff(dim=0).norm(dim=1) for part in parts]).mul_(-0.5).exp_()
+    steps = features.shape[-2]
+    rows = 64 if features.is_cpu else steps  # The differences then stay in the cache.
+    parts = (features[..., at : at + rows + 1, :].detach() for at in range(0, steps, rows))
+    return torch.cat([part.diff(dim=-2).norm(dim=-1) for part in parts], -1).mul_(-0.5).exp_()

@@ -1,9 +1,9 @@
-"""Time one training step of each backbone against its plain twin.
+"""Time one training step of each backbone with its CPU kernels, and as its plain definition.
 
-    python -m benchmarks.steps [--backbone mstcn2 asrf] [--shape 1100x2048] [--device cuda]
+    python -m benchmarks.steps [--backbone mstcn2 asrf] [--shape 1100x2048]
 
 A step is the forward pass, the loss, the backward pass and Adam, in float32, on random features
-with 11 classes. The two networks take turns, and the table gives each one's median.
+with 11 classes. The two take turns, and the table gives each one's median.
 """
 
 import argparse
@@ -14,15 +14,14 @@ from itertools import pairwise
 import torch
 
 from casr_studio.nets.backbone import Size
+from casr_studio.nets.backbones.c2f import C2fTcn
 from casr_studio.nets.casr import CasrHead
 from casr_studio.nets.catalogue import CATALOGUE
 from casr_studio.nets.registry import build
-from tests.nets.oracle.networks import PLAIN
 
 CLASSES = 11
 SEGMENT_STEPS = 35
 SHAPES = ("200x128", "1100x2048", "6000x2048")
-C2F_SHORTEST = 384
 WARM_UP = 2
 
 
@@ -34,18 +33,23 @@ def clock(device):
     return time.perf_counter()
 
 
-def steps_for(name, steps, width, device):
+def plain_loss(network, pieces, classes):
+    """Return the loss by the plain definitions, with no padding but what C2F-TCN needs."""
+    if isinstance(network, C2fTcn):  # It has no kernels.
+        return network.loss(network(pieces), classes)
+    # The kernels take no axis of pieces.
+    outputs = [network.run(features[None]) for features in pieces]
+    return network.loss(outputs, [one[None] for one in classes])
+
+
+def steps_for(name, steps, width):
     """Return functions for the plain step, our step, and what CASR adds to ours."""
-    plain = PLAIN[name](width, CLASSES).to(device)
-    ours = build(name, Size(width, CLASSES)).to(device)
-    head = CasrHead(ours.hidden_width).to(device)
+    plain, ours = (build(name, Size(width, CLASSES)) for _ in range(2))
+    head = CasrHead(ours.hidden_width)
     plain_adam = torch.optim.Adam(plain.parameters(), 5e-4)
     our_adam = torch.optim.Adam(ours.parameters(), 5e-4, fused=True)
-    features = torch.rand(steps, width, device=device)
-    classes = torch.arange(steps, device=device) // SEGMENT_STEPS % CLASSES
-    padding = (0, max(C2F_SHORTEST - steps, 0) if name == "c2f-tcn" else 0)
-    plain_features = torch.nn.functional.pad(features.T, padding)[None].contiguous()
-    plain_classes = torch.nn.functional.pad(classes, padding, value=-1)[None]
+    features = torch.rand(steps, width)
+    classes = torch.arange(steps) // SEGMENT_STEPS % CLASSES
     with torch.no_grad():
         (output,) = ours([features])
     hidden = output.hidden.clone().requires_grad_()
@@ -56,28 +60,27 @@ def steps_for(name, steps, width, device):
         adam.zero_grad()
 
     return (
-        lambda: descend(plain.loss(plain_features, plain_classes), plain_adam),
+        lambda: descend(plain_loss(plain, [features], [classes]), plain_adam),
         lambda: descend(ours.loss(ours([features]), [classes]), our_adam),
         lambda: head(hidden, output.first_logits).backward(),
     )
 
 
-def median_milliseconds(functions, device, seconds):
+def median_milliseconds(functions, seconds):
     rounds = []
     while len(rounds) < WARM_UP + 3 or sum(map(sum, rounds[WARM_UP:])) < seconds:
-        times = [clock(device)]
+        times = [time.process_time()]
         for function in functions:
             function()
-            times.append(clock(device))
+            times.append(time.process_time())
         rounds.append([stop - start for start, stop in pairwise(times)])
     return [1000 * statistics.median(column) for column in zip(*rounds[WARM_UP:], strict=True)]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--backbone", nargs="+", choices=list(PLAIN), default=list(PLAIN))
+    parser.add_argument("--backbone", nargs="+", choices=list(CATALOGUE), default=list(CATALOGUE))
     parser.add_argument("--shape", nargs="+", default=SHAPES, help="steps x feature width")
-    parser.add_argument("--device", type=torch.device, default="cpu")
     parser.add_argument("--seconds", type=float, default=3, help="least time for each row")
     options = parser.parse_args()
     torch.set_num_threads(1)
@@ -90,8 +93,8 @@ def main():
         for shape in options.shape:
             torch.manual_seed(0)
             steps, width = map(int, shape.split("x"))
-            functions = steps_for(name, steps, width, options.device)
-            plain, ours, casr = median_milliseconds(functions, options.device, options.seconds)
+            functions = steps_for(name, steps, width)
+            plain, ours, casr = median_milliseconds(functions, options.seconds)
             print(
                 f"| {CATALOGUE[name].title} | {steps:,} × {width} | {plain:,.0f} | {ours:,.0f} "
                 f"| {plain / ours:.1f}× | {casr:.1f} | {casr / (ours + casr):.1%} |",

@@ -13,26 +13,27 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmarks.steps import clock
+from benchmarks.steps import clock, plain_loss
 from casr_studio.analysis.scores import Counts, count
 from casr_studio.learning.examples import TrainingSet
 from casr_studio.learning.model import Model
 from casr_studio.learning.recipes import make_recipe
 from casr_studio.learning.training import train
+from casr_studio.nets.backbone import Size
 from casr_studio.nets.catalogue import paper_settings
+from casr_studio.nets.registry import build
 from casr_studio.workflows.datasets import load_dataset
-from tests.nets.oracle.networks import PLAIN
 
 PAPER = paper_settings("mstcn2")
 
 
 def baseline_epoch_seconds(dataset, epochs, device):
-    network = PLAIN["mstcn2"](dataset.train[0].features.width, len(dataset.labels)).to(device)
+    network = build("mstcn2", Size(dataset.train[0].features.width, len(dataset.labels))).to(device)
     adam = torch.optim.Adam(network.parameters(), PAPER.learning_rate)
     videos = [
         (
-            torch.from_numpy(np.array(example.features.load().T[None], np.float32, order="C")),
-            torch.from_numpy(example.labels.to_classes(dataset.labels)[None]),
+            torch.from_numpy(np.array(example.features.load()[:], np.float32)),
+            torch.from_numpy(example.labels.to_classes(dataset.labels)),
         )
         for example in dataset.train
     ]
@@ -40,7 +41,7 @@ def baseline_epoch_seconds(dataset, epochs, device):
     for _ in range(1 + epochs):
         for features, classes in videos:
             adam.zero_grad()
-            network.loss(features.to(device), classes.to(device)).backward()
+            plain_loss(network, [features.to(device)], [classes.to(device)]).backward()
             adam.step()
         times.append(clock(device))
     return (times[-1] - times[0]) / epochs

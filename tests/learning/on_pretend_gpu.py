@@ -25,7 +25,7 @@ COUNTERS = {"uploads": TOOL["UPLOADS"], "waits": TOOL["WAITS"], "strided writes"
 
 
 def complete_the_backend():
-    """The pretend GPU draws from the CPU's generator, and has no mixed precision."""
+    """The pretend GPU draws from the CPU's generator."""
     module = torch.get_device_module(GPU)
     module.manual_seed = torch.default_generator.manual_seed
     module.get_rng_state = lambda device: torch.get_rng_state()
@@ -95,5 +95,5 @@ def whole_run():
 
 if __name__ == "__main__":
     complete_the_backend()
-    found = {name: against_the_cpu(name) for name in BACKBONES} | {"whole run": whole_run()}
-    print(json.dumps(found | {"operators": sorted(TOOL["OPS"])}))
+    found = {name: against_the_cpu(name) for name in BACKBONES}
+    print(json.dumps(found | {"whole run": whole_run()}))

@@ -1,12 +1,15 @@
 """What the training loop relies on, for every backbone."""
 
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
+import casr_studio
 from casr_studio.core.errors import InputError
 from casr_studio.nets.backbone import Size
 from casr_studio.nets.casr import CasrHead
@@ -131,6 +134,12 @@ def test_a_mistyped_name_gets_a_suggestion():
         build("c2ftcn", SMALL)
     with pytest.raises(InputError, match="Did you mean '50salads'"):
         paper_settings("asrf", "salads")
+
+
+def test_the_source_makes_no_private_call_into_torch():
+    private = re.compile(r"\btorch(\.\w+)*\.(_(?!_)|ops\b|mkldnn_|native_)|from torch\S* import _")
+    files = Path(casr_studio.__file__).parent.rglob("*.py")
+    assert [file.name for file in files if private.search(file.read_text(encoding="utf-8"))] == []
 
 
 def test_the_catalogue_loads_without_torch():

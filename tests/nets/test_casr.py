@@ -74,6 +74,32 @@ def test_single_precision_is_enough_at_the_papers_sizes():
     assert single == pytest.approx(head.double()(hidden, logits, generator()).item(), rel=1e-4)
 
 
+def test_under_autocast_the_loss_keeps_its_precision():
+    head, trunk = CasrHead(80), nn.Linear(5, 80)
+    features, logits = torch.randn(700, 5), torch.randn(700, 5).cumsum(0)
+    with torch.autocast("cpu", torch.bfloat16):
+        hidden = trunk(features)
+        loss = head(hidden, logits, generator())
+        learned, _ = head.adjacency(hidden, logits, generator())
+    loss.backward()
+
+    assert (hidden.dtype, learned.dtype) == (torch.bfloat16, torch.float32)
+    assert torch.equal(loss, head(hidden, logits, generator()))
+    assert trunk.weight.grad.isfinite().all()
+
+
+def test_the_kernels_equal_the_definitions(monkeypatch):
+    head, logits = CasrHead(8, batch_size=40, sub_batch_size=13).double(), torch.randn(131, 3)
+    hidden = torch.randn(131, 8, dtype=torch.float64, requires_grad=True)
+    fast = head(hidden, logits, generator())
+    monkeypatch.setattr("casr_studio.nets.casr.kernels_suit", lambda hidden: False)
+    plain = head(hidden, logits, generator())
+
+    torch.testing.assert_close(fast, plain)
+    inputs = [hidden, *head.parameters()]
+    torch.testing.assert_close(*(torch.autograd.grad(loss, inputs) for loss in (fast, plain)))
+
+
 def test_the_figures_matrices_are_those_of_the_loss():
     head, hidden, logits = CasrHead(4, sub_batch_size=3), torch.randn(7, 4), logits_of("aabbbaa")
 

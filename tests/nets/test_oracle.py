@@ -1,4 +1,4 @@
-"""Each fast network against its plain twin."""
+"""Each network, with its CPU kernels, against a twin that is built as its authors build it."""
 
 import pytest
 import torch

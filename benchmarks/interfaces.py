@@ -114,17 +114,22 @@ def through_the_window(data, video, out):
             settle(figures)
         figures.reject()
 
-    yield "Import", after(lambda: window.transfers.take([data]), window.transfers.incoming)
+    yield (
+        "Import",
+        after(
+            lambda: window.controllers.transfers.take([data]), window.controllers.transfers.incoming
+        ),
+    )
     settle()
-    yield "Train", after(window.modeller.train)
+    yield "Train", after(window.controllers.modeller.train)
     yield "Predict", after(lambda: dialog("predict").accept())
-    yield "Score", after(lambda: window.scores.scope.setCurrentIndex(1))
+    yield "Score", after(lambda: window.bench.scores.scope.setCurrentIndex(1))
     yield "Export labels", after(lambda: export("table"))
     yield "Export a dataset", after(lambda: export("dataset"))
     yield "Every figure", draw_all
     assert not window.notices.problems, window.notices.problems
-    window.opener.close()
-    yield "Extract", after(lambda: window.transfers.take([video]))
+    window.controllers.opener.close()
+    yield "Extract", after(lambda: window.controllers.transfers.take([video]))
     window.close()
 
 

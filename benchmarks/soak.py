@@ -53,7 +53,7 @@ def main(minutes):
         while not window.idle:
             wait(200)
 
-    window.modeller.open_demo()
+    window.controllers.modeller.open_demo()
     settle()
     print("| Minute | Keys | Window: memory, threads, files | Helper |\n|---|---|---|---|")
     chance, start, presses = random.Random(0), time.monotonic(), 0

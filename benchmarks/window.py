@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,10 +24,11 @@ from casr_studio import Project
 from casr_studio.core import edits
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.timebase import Timebase
-from casr_studio.core.tracks import Role, Track
+from casr_studio.core.tracks import Origin, Role, Track
 from casr_studio.gui.app.window import Window
-from casr_studio.project.history import Origin
+from casr_studio.project import track_list
 from casr_studio.project.media import Media
+from casr_studio.project.places import place_of
 
 NAMES = [f"action {number}" for number in range(9)]
 SHOW = """
@@ -60,14 +62,16 @@ def random_labels(frames, segments, seed):
 def make_project(folder, recordings, frames, segments):
     """Give each recording a truth and two predictions, and the first a full corrections track."""
     roles = {"Truth": Role.TRUTH, "Backbone": Role.PREDICTION, "CASR": Role.PREDICTION}
-    with Project.create(folder) as project, project.store.transaction():
+    with Project.create(folder) as project, project.transaction():
         project.labels.ids(NAMES)
         for number in range(recordings):
             recording = project.new_recording(f"clip {number}", Media(Timebase.uniform(frames, 30)))
             for seed, (name, role) in enumerate(roles.items()):
                 track = Track(name, random_labels(frames, segments, seed), role=role)
-                recording.add_track(track, Origin(file=name))
-        project["clip 0"].start_from("CASR")
+                track_list.add_imported(
+                    recording, replace(track, origin=Origin(place_of(Path(name), folder))), folder
+                )
+        track_list.start_from(project["clip 0"], "CASR")
         project["clip 0"].edit("Accept", lambda shown: edits.accept(shown, 0, frames))
     return folder
 
@@ -82,7 +86,7 @@ def launch_seconds(making):
 
 def open_seconds(window, folder):
     start = time.perf_counter()
-    window.opener.open(folder)
+    window.controllers.opener.open(folder)
     QApplication.processEvents()
     window.repaint()
     return time.perf_counter() - start
@@ -94,7 +98,7 @@ def key_milliseconds(window, keys, presses=150):
         window.player.seek(chance.randrange(window.session.frames))
         QTest.qWait(100)
         start = time.perf_counter()
-        QTest.keyClick(window.timeline.lanes, *chance.choice(keys))
+        QTest.keyClick(window.bench.timeline.lanes, *chance.choice(keys))
         QApplication.processEvents()
         times.append(1000 * (time.perf_counter() - start))
     return "median {:.1f} ms, p95 {:.1f} ms".format(*np.percentile(times, [50, 95]))
@@ -139,12 +143,14 @@ def main(scratch):
     label_keys = [(Qt.Key(Qt.Key.Key_1 + index),) for index in range(9)]
     undo = [(Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier)]
     for frames, segments in ((6000, 50), (60_000, 500), (600_000, 5000)):
-        window.opener.open(make_project(scratch / f"{frames} frames.casr", 1, frames, segments))
+        window.controllers.opener.open(
+            make_project(scratch / f"{frames} frames.casr", 1, frames, segments)
+        )
         window.activateWindow()
         QTest.qWait(1500)
         size = f"{frames:,} frames, {segments:,} segments"
         row(f"Edit: {size}", key_milliseconds(window, label_keys))
-        assert window.session.recording.history.head > 100
+        assert window.session.project.count_steps() > 100
         row(f"Undo: {size}", key_milliseconds(window, undo, 60))
     window.close()
     application.quit()

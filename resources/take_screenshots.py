@@ -35,20 +35,22 @@ def main() -> None:
         return dialog
 
     def review_the_start() -> None:
-        start, stop, *_ = next(own for own in window.editor.shown if own.label == "cut_cucumber")
+        start, stop, *_ = next(
+            own for own in window.controllers.editor.shown if own.label == "cut_cucumber"
+        )
         window.session.set_marks(0, start)
-        window.editor.accept()
+        window.controllers.editor.accept()
         window.player.seek((start + stop) // 2)
 
-    window.modeller.demo_ready.connect(review_the_start)
-    window.modeller.open_demo()
+    window.controllers.modeller.demo_ready.connect(review_the_start)
+    window.controllers.modeller.open_demo()
     save("window")
 
     window.switch_theme()
-    window.side.setCurrentWidget(window.review)
-    window.results.setCurrentWidget(window.curves)
-    window.navigator.to_doubt(after_this=False)
-    window.viewer.video.show_boundary(window.player.frame)
+    window.bench.side.setCurrentWidget(window.bench.review)
+    window.bench.results.setCurrentWidget(window.bench.curves)
+    window.controllers.navigator.to_doubt(after_this=False)
+    window.bench.viewer.video.show_boundary(window.player.frame)
     save("review")
 
     for name in ("figures", "compare"):

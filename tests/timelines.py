@@ -1,14 +1,15 @@
-"""Timelines drawn as strings: a letter per frame, '.' unlabelled, '|' between equal labels."""
+"""Timelines drawn as strings: a letter per frame, '.' unlabelled, '_' blank, '|' at a cut."""
 
 from hypothesis import strategies as st
 
+from casr_studio.core.labels import BLANK
 from casr_studio.core.segmentation import Segment, Segmentation
 
 
 def timeline(text):
     segments, offset = [], 0
     for part in text.split("|"):
-        piece = Segmentation.from_labels([None if c == "." else c for c in part])
+        piece = Segmentation.from_labels([{".": None, "_": BLANK}.get(c, c) for c in part])
         segments += [Segment(s.start + offset, s.stop + offset, s.label) for s in piece]
         offset += len(part)
     return Segmentation.from_segments(offset, segments)
@@ -17,7 +18,7 @@ def timeline(text):
 def drawn(segmentation):
     cuts = set(segmentation.cuts.tolist())
     return "".join(
-        ("|" if frame in cuts else "") + (label or ".")
+        ("|" if frame in cuts else "") + {None: ".", BLANK: "_"}.get(label, label)
         for frame, label in enumerate(segmentation.to_labels())
     )
 

@@ -63,9 +63,19 @@ def export(
     to: Annotated[
         str, typer.Option("--format", help="A format of casr convert, or dataset, video or clips.")
     ] = "frames",
-    track: Annotated[str, typer.Option(help="The track to write, or * for all.")] = "Corrections",
-    reviewed_only: Annotated[
-        bool, typer.Option("--reviewed-only", help="Leave out the suggestions nobody reviewed.")
+    track: Annotated[
+        list[str] | None,
+        typer.Option(help="A tier or track to write, or * for all. Default: each tier's labels."),
+    ] = None,
+    suggestions: Annotated[
+        bool,
+        typer.Option(
+            "--suggestions/--reviewed-only",
+            help="Also write the suggestions that nobody reviewed, or only people's labels.",
+        ),
+    ] = False,
+    done_only: Annotated[
+        bool, typer.Option("--done-only", help="Only the recordings that are marked done.")
     ] = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace files that the project did not write.")
@@ -76,21 +86,23 @@ def export(
     Example: casr export salads.casr --format table --out labels
     """
     from casr_studio.project.project import Project
-    from casr_studio.workflows import export as exporting
+    from casr_studio.workflows.export import export as write
+    from casr_studio.workflows.overwriting import OverwriteError
 
     with Project.open(folder) as project, progress_bar() as monitor:
         try:
-            result = exporting.export(
+            result = write(
                 project,
                 out,
                 to,
                 recordings or None,
-                track=track,
-                suggestions=not reviewed_only,
+                track=track or (),
+                suggestions=suggestions,
+                done_only=done_only,
                 overwrite=overwrite,
                 monitor=monitor,
             )
-        except exporting.OverwriteError as error:
+        except OverwriteError as error:
             raise InputError(f"{error} Choose another folder, or use --overwrite.") from None
     for line in [*result.notes, result.summary()]:
         notice(line)

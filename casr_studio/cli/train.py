@@ -1,7 +1,7 @@
 """`casr train` and `casr refine`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -51,6 +51,11 @@ def train(
     sub_batch_size: SubBatchSize = None,
     device: Device = None,
     overwrite: Overwrite = False,
+    tier: Annotated[str | None, typer.Option(help="Of a project. Default: its first.")] = None,
+    gaps: Annotated[
+        Literal["blank", "unlabelled"] | None,
+        typer.Option(help="What the frames between a project's labels mean. It is asked once."),
+    ] = None,
 ) -> None:
     """Train one model, with CASR unless told otherwise.
 
@@ -72,7 +77,7 @@ def train(
         batch_size=batch_size,
         sub_batch_size=sub_batch_size,
     )
-    _train(dataset, split, chosen, out, device, None, overwrite)
+    _train(dataset, split, chosen, out, device, None, overwrite, tier, gaps)
 
 
 def refine(
@@ -116,18 +121,24 @@ def _train(
     device: str | None,
     start_from: Path | None,
     overwrite: bool,
+    tier: str | None = None,
+    gaps: str | None = None,
 ) -> None:
     from casr_studio.learning import training
     from casr_studio.learning.devices import choose_device, describe_device
     from casr_studio.learning.runs import RECORD, read_run
     from casr_studio.workflows.datasets import load_dataset
+    from casr_studio.workflows.project_examples import Gaps
 
     chosen = choose_device(device)
     was_finished = not overwrite and (out / RECORD).is_file() and read_run(out).finished
     if device is None and (warning := describe_device().warning):
         notice(f"warning: {warning}")
     with progress_bar() as monitor:
-        training_set = load_dataset(dataset, split, monitor).training_set()
+        found = load_dataset(dataset, split, monitor, tier=tier, gaps=Gaps(gaps) if gaps else None)
+        training_set = found.training_set()
+        for line in found.left_out:
+            notice(line)
         run = training.train(training_set, recipe, out, monitor, str(chosen), start_from, overwrite)
     if was_finished:
         notice(f"{out} already holds this run, so nothing was trained. --overwrite trains again.")

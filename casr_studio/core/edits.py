@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from casr_studio.core.errors import InputError
+from casr_studio.core.labels import BLANK
 from casr_studio.core.segmentation import Segment, Segmentation
 
 _MARKED = "marked"
@@ -58,7 +59,7 @@ def span_at(segmentation: Segmentation, frame: int) -> tuple[int, int]:
 
 def _segment_at(segmentation: Segmentation, frame: int) -> Segment:
     index = segmentation.index_at(frame)
-    if index is None:
+    if index is None or segmentation.labels[index] == BLANK:
         raise InputError(f"There is no segment at frame {frame:,}.")
     return segmentation[index]
 
@@ -82,21 +83,21 @@ def paint(segmentation: Segmentation, start: int, stop: int, label: str | None) 
     return Edit(painted.merged([start, stop]), span)
 
 
-def relabel_alike(segmentation: Segmentation, frame: int, label: str) -> Edit:
-    """Relabel every segment that has the label found at `frame` or, from a gap, every gap."""
-    old, length = segmentation.label_at(frame), segmentation.length
-    if old is None:
-        touched = without(mask(length, 0, length), segmentation)
-        relabelled = segmentation.overlaid(touched.renamed({_MARKED: label}))
-    else:
-        touched = mask_of(segmentation.take(segmentation.labels == old))
-        relabelled = segmentation.renamed({old: label})
-    return Edit(relabelled.merged(touched.boundaries), touched)
+def relabel(segmentation: Segmentation, where: Segmentation, label: str) -> Edit:
+    """Give the frames of the mask `where` one label, merging with equal neighbours.
+
+    Segments that lie within the mask keep their notes and the cuts between them.
+    """
+    inside = segmentation.gaps_blanked().restricted(where)
+    relabelled = segmentation.overlaid(inside.renamed(dict.fromkeys(inside.names, label)))
+    return Edit(relabelled.merged(np.setdiff1d(inside.boundaries, inside.cuts)), where)
 
 
-def accept(segmentation: Segmentation, start: int, stop: int) -> Edit:
-    """Settle `[start, stop)` as it is."""
-    return Edit(segmentation, mask(segmentation.length, start, stop))
+def accept(segmentation: Segmentation, where: Segmentation) -> Edit:
+    """Settle the frames of the mask `where` as they are. Those without a label become blank."""
+    if len(gaps := without(where, segmentation)):
+        segmentation = relabel(segmentation, gaps, BLANK).segmentation
+    return Edit(segmentation, where)
 
 
 def annotate(segmentation: Segmentation, frame: int, note: str) -> Edit:
@@ -116,10 +117,11 @@ def split(segmentation: Segmentation, frame: int) -> Edit:
 def merge(segmentation: Segmentation, frame: int) -> Edit:
     """Extend the segment at `frame` over the next one, and any gap between them."""
     first = _segment_at(segmentation, frame)
-    following = int(np.searchsorted(segmentation.starts, first.stop))
-    if following == len(segmentation):
+    labelled = segmentation.without_blank()
+    following = int(np.searchsorted(labelled.starts, first.stop))
+    if following == len(labelled):
         raise InputError("There is no later segment to merge with.")
-    return paint(segmentation, first.start, segmentation[following].stop, first.label)
+    return paint(segmentation, first.start, labelled[following].stop, first.label)
 
 
 def move_boundary(segmentation: Segmentation, boundary: int, frame: int) -> Edit:

@@ -21,6 +21,10 @@ def data_folder() -> Path:
     return Path(os.environ.get("CASR_DATA_DIR") or appdirs.user_data_dir(_APPLICATION, False))
 
 
+def log_file() -> Path:
+    return data_folder() / "casr-studio.log"
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path, with the same suffix, that becomes `path` if the block succeeds."""
@@ -29,6 +33,9 @@ def replacing(path: Path) -> Iterator[Path]:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield draft
+            # Otherwise a power cut can leave the new name on an empty file.
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

@@ -33,6 +33,8 @@ class Label:
     colour: str
     key: str = ""
     background: bool = False
+    definition: str = ""
+    category: str = ""
 
 
 def label_colour(index: int) -> str:

@@ -8,11 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from casr_studio.core.errors import AmbiguousError, InputError
+from casr_studio.core.labels import BLANK
 from casr_studio.core.segmentation import Ints, Segmentation
 
 # Windowed extractors such as I3D lose up to a window of frames at the end of a video.
 _MOST_STEPS_LOST = 16
 _LARGEST_OBVIOUS_STRIDE = 32
+
+UNTIMED_FPS = 15
+"""The rate at which a recording without times is played."""
 
 
 def obvious_stride(steps: int, frames: int) -> float | None:
@@ -74,6 +78,17 @@ class Timebase:
         """The mean frame rate."""
         return self.frames / self.duration_seconds
 
+    def has_frames_of(self, other: Timebase) -> bool:
+        """Tell whether two videos have the same frames, in number and in timing."""
+        if self.frames != other.frames or self.times is None or other.times is None:
+            return self.frames == other.frames
+        # Another container rounds the same times to milliseconds.
+        return bool(np.allclose(self.times[:-1], other.times[:-1], rtol=0, atol=0.002))
+
+    def frames_in(self, seconds: float) -> int:
+        """Return about how many frames are played in some time."""
+        return round(seconds * (UNTIMED_FPS if self.times is None else self.fps))
+
     def seconds(self, frames: ArrayLike) -> NDArray[np.float64]:
         """Return when each frame starts; `frames` itself gives the end."""
         return self._known_times[np.asarray(frames, np.int64)]
@@ -124,12 +139,31 @@ class Timebase:
         )
 
     def to_steps(self, segmentation: Segmentation, grid: Grid) -> Segmentation:
-        """Give each step the label of its middle frame."""
+        """Give each step the label of its middle frame.
+
+        An action that lies between two middles still gets a step, unless that is another's last.
+        """
         if grid == Grid(self.frames):
             return segmentation
-        middles = self._middle_frames(grid)
+        edges, middles = self.step_edges(grid), self._middle_frames(grid)
+        # Features that were made from the video may overhang its end by a few rows.
+        if grid.start_seconds is None and (middles >= self.frames).sum() <= _MOST_STEPS_LOST:
+            middles = np.minimum(middles, self.frames - 1)
         starts, stops = np.searchsorted(middles, [segmentation.starts, segmentation.stops])
-        return segmentation.moved(grid.steps, starts, stops)
+        sampled = segmentation.moved(grid.steps, starts, stops)
+        is_lost = (
+            (starts == stops) & (segmentation.starts < edges[-1]) & (segmentation.stops > edges[0])
+        )
+        lost = segmentation.take(is_lost).without_blank()
+        if not len(lost):
+            return sampled
+        steps = self.steps_at((lost.starts + lost.stops - 1) // 2, grid)
+        room, rescued = np.append(sampled.stops - sampled.starts, grid.steps + 1), {}
+        for step, owner, segment in zip(steps, sampled.indices_at(steps), lost, strict=True):
+            if step not in rescued and (room[owner] > 1 or sampled.labels[owner] == BLANK):
+                room[owner] -= 1
+                rescued[step] = segment._replace(start=step, stop=step + 1)
+        return sampled.overlaid(Segmentation.from_segments(grid.steps, rescued.values()))
 
     def _middle_frames(self, grid: Grid) -> Ints:
         """Return the frame in the middle of each step, which may lie outside the recording."""

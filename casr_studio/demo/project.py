@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from casr_studio.core.progress import SILENT, Monitor
-from casr_studio.core.tracks import Track
+from casr_studio.core.tracks import Origin, Track
 from casr_studio.demo.videos import render_demo
-from casr_studio.project.history import Origin
+from casr_studio.project import track_list
 from casr_studio.project.places import place_of
 from casr_studio.project.project import Project
 from casr_studio.workflows.importing.attaching import attach_video
@@ -14,10 +14,11 @@ from casr_studio.workflows.importing.attaching import attach_video
 def fill_demo(folder: Path, monitor: Monitor = SILENT) -> str:
     """Render videos with their truth into an empty project, and return a test recording's name."""
     videos = render_demo(folder / "videos", monitor)
-    with Project.open(folder) as project, project.store.transaction():
+    with Project.open(folder) as project, project.step("Add the demo's videos"):
         project.labels.ids(sorted({name for video in videos for name in video.truth.names}))
         for path, truth, test in videos:
             recording = attach_video(project, path.stem, path)
-            recording.add_track(Track("Truth", truth), Origin(file=place_of(path, folder)))
+            track = Track("Truth", truth, origin=Origin(place_of(path, folder)))
+            track_list.add_imported(recording, track, folder)
             recording.test = test
     return next(video.path.stem for video in videos if video.test)

@@ -24,15 +24,14 @@ class MissingError(CasrError):
 class Labelled:
     """A recording's tracks, on its frames. None of them is empty.
 
-    `truth` names the track to score against and `final` the one to take statistics from; either
-    may be ''. `seen` names the `predictions` whose run trained on this recording.
+    `truth` names people's labels, or is ''. `seen` names the `predictions` whose run trained on
+    this recording.
     """
 
     name: str
     timebase: Timebase
     tracks: Mapping[str, Segmentation]
     truth: str = ""
-    final: str = ""
     predictions: tuple[str, ...] = ()
     seen: Collection[str] = ()
 
@@ -93,7 +92,7 @@ class Subject:
         """Pair each recording with the chosen track, else what people labelled in it."""
         found = []
         for recording in self.recordings():
-            name = self.track or recording.final
+            name = self.track or recording.truth
             # Totals never mix a model's labels with people's unasked.
             if not name and not self.whole_collection:
                 name = next(iter(recording.tracks), "")

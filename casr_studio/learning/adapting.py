@@ -6,11 +6,12 @@ from pathlib import Path
 
 from casr_studio.core.errors import InputError
 from casr_studio.core.progress import SILENT, Monitor
+from casr_studio.core.tracks import Exposure
 from casr_studio.learning.examples import Example, features_digest, fingerprint
 from casr_studio.learning.model import Model
 from casr_studio.learning.network import finish_run
 from casr_studio.learning.refiner import train_refiner
-from casr_studio.learning.runs import Exposure, Run, Seen, claim_folder
+from casr_studio.learning.runs import Run, Seen, claim_folder
 
 
 def adapt(

@@ -15,12 +15,13 @@ from casr_studio.analysis.prediction import Prediction, adjacency_batch
 from casr_studio.core.errors import CasrError
 from casr_studio.core.progress import SILENT, Monitor, Part, Progress
 from casr_studio.core.segmentation import Ints, Segmentation
+from casr_studio.core.tracks import Exposure
 from casr_studio.formats.streams.features import FeatureSource
 from casr_studio.learning.devices import choose_device, is_out_of_memory
 from casr_studio.learning.network import Network, cpu_settings, load_network
 from casr_studio.learning.pooling import PooledFeatures, keep_what_fits
 from casr_studio.learning.refiner import Refiner
-from casr_studio.learning.runs import Exposure, Run, read_run
+from casr_studio.learning.runs import Run, read_run
 
 SHARPNESS, NEARNESS = 2.0, 0.75
 """What a window's unlikeness costs it, and how many windows away it still counts."""

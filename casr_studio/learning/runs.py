@@ -1,7 +1,6 @@
 """A run's folder: its record as JSON, and its weights as safetensors. Imports no torch."""
 
 import json
-from enum import Enum
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from safetensors import SafetensorError, safe_open
 from casr_studio.analysis.decoding import Priors
 from casr_studio.core.errors import InputError
 from casr_studio.core.files import replacing
+from casr_studio.core.tracks import Exposure
 from casr_studio.core.words import counted
 from casr_studio.features.model_inputs import PoseFeatures, PoseView, model_input
 from casr_studio.formats.streams.features import FeatureSource, open_features
@@ -31,17 +31,6 @@ FILES = (WEIGHTS, REFINER, EXAMPLES, RESUME, RECORD)
 
 class DamagedRunError(InputError):
     """A run's file cannot be read. Training into its folder replaces it."""
-
-
-class Exposure(Enum):
-    """What a model has seen of a recording."""
-
-    TRAINED = "trained"
-    ADAPTED = "adapted"
-    """Its features, but never its labels."""
-    UNSEEN = "unseen"
-    UNKNOWN = "unknown"
-    """An imported checkpoint does not say what it trained on."""
 
 
 class Seen(BaseModel):

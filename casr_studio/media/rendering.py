@@ -63,16 +63,22 @@ def write_clips(
     """Write exactly each segment's frames to <video>_<start>-<stop>_<label>.mp4."""
     if not len(segmentation):
         raise InputError(f"{video_path.name} has no segments to make clips of. Label some first.")
-    clips = []
+    clips = clip_paths(video_path, segmentation, folder)
     with _open_for(video_path, segmentation, monitor) as video:
-        digits, done, total = len(str(len(video))), 0, segmentation.labelled_frames
-        for start, stop, label, _ in segmentation:
-            name = f"{_safe(video_path.stem)}_{start:0{digits}}-{stop:0{digits}}_{_safe(label)}.mp4"
+        done, total = 0, segmentation.labelled_frames
+        for (start, stop, *_), clip in zip(segmentation, clips, strict=True):
             part = Part(monitor, done / total, (done + stop - start) / total)
-            _write(video, range(start, stop), folder / name, part)
-            clips.append(folder / name)
+            _write(video, range(start, stop), clip, part)
             done += stop - start
     return clips
+
+
+def clip_paths(video_path: Path, segmentation: Segmentation, folder: Path) -> list[Path]:
+    digits, stem = len(str(segmentation.length)), _safe(video_path.stem)
+    return [
+        folder / f"{stem}_{start:0{digits}}-{stop:0{digits}}_{_safe(label)}.mp4"
+        for start, stop, label, _ in segmentation
+    ]
 
 
 def _safe(name: str) -> str:

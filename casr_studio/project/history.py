@@ -1,290 +1,267 @@
-"""A recording's tracks through time.
+"""The one undo. A step holds the changes that would reverse it, whatever it did.
 
-Each segment, point and reviewed span is a row that lives from the step that made it (`born`) until
-the step that changed it (`died`). A step therefore costs only what it changed, and undo and redo
-only move the recording's `head`.
+While a step is open, triggers note the reverse of every change to an undoable table. Undoing
+applies those with the step open again, which leaves the changes that redo it. What is written
+outside a step, such as a prediction, is not undone by itself, but goes and returns with its
+recording.
 """
 
 import json
-from bisect import bisect_right
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, replace
-from itertools import repeat
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from functools import cached_property
+from sqlite3 import Row
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from casr_studio.core.edits import mask_of
-from casr_studio.core.segmentation import Segmentation
-from casr_studio.core.tracks import Point, Role, Track
-from casr_studio.project.labels import LabelSet
+from casr_studio.core.errors import InputError, StoreError
+from casr_studio.core.tracks import Role
+from casr_studio.project.schema import UNDOABLE_TABLES
 from casr_studio.project.store import Store
 
-_HEADER, _SEGMENT, _POINT, _REVIEWED = range(4)
-_ALIVE = "born <= ?2 AND (died IS NULL OR died > ?2)"
+INSERT, UPDATE, DELETE = "insert", "update", "delete"
 
-_Row = tuple[int, int, int, str | None, str]
-"""Kind, start, stop, label and note."""
+
+class StepKind(StrEnum):
+    EDIT = "edit"
+    """Of one recording's tracks."""
+    LABELS = "labels"
+    OTHER = "other"
 
 
 class Step(NamedTuple):
-    """One entry of the history. `frame` is where it happened."""
+    """One entry of the history. `recording` and `frame` say where it happened."""
 
     number: int
     description: str
     frame: int | None
+    recording: str | None
+    undone: bool
 
     def __str__(self) -> str:
         return self.description + ("" if self.frame is None else f", at frame {self.frame:,}")
 
 
-@dataclass(frozen=True)
-class Origin:
-    """Where a track came from.
+class Scope(NamedTuple):
+    """Some of the steps: those of a kind and, for edits, of a recording's id."""
 
-    `file` is an imported file's place. A prediction has its `run`, whether that run has `seen`
-    the recording in training, the file name of its `arrays`, and words for its `model`, which are
-    the same for both runs of a pair.
-    """
-
-    file: str = ""
-    run: str = ""
-    seen: bool = False
-    arrays: str = ""
-    model: str = ""
-
-
-def _spans(kind: int, segmentation: Segmentation, labelled: bool = True) -> Iterator[_Row]:
-    labels = segmentation.labels.tolist() if labelled else repeat(None)
-    starts, stops = segmentation.starts.tolist(), segmentation.stops.tolist()
-    return zip(repeat(kind), starts, stops, labels, segmentation.notes.tolist())
-
-
-def _differing(old: Segmentation, new: Segmentation) -> tuple[Segmentation, Segmentation]:
-    """Leave out the segments that both have, so that an edit costs little in a long track."""
-    if not len(old) or not len(new):
-        return old, new
-    twin = np.minimum(np.searchsorted(new.starts, old.starts), len(new) - 1)
-    same = (new.starts[twin] == old.starts) & (new.stops[twin] == old.stops)
-    same &= (new.labels[twin] == old.labels) & (new.notes[twin] == old.notes)
-    fresh = np.ones(len(new), bool)
-    fresh[twin[same]] = False
-    return old.take(~same), new.take(fresh)
-
-
-def _changed_rows(old: Track | None, new: Track | None) -> tuple[list[_Row], list[_Row]]:
-    """Return the rows that end, and those that begin."""
-    nothing = Segmentation.from_segments(0)
-    sides: tuple[list[_Row], list[_Row]] = ([], [])
-    segments = _differing(*(t.segmentation if t else nothing for t in (old, new)))
-    reviewed = _differing(*(t.reviewed if t and t.reviewed else nothing for t in (old, new)))
-    headers = [(t.segmentation.length, t.role, t.source, t.rank) if t else None for t in (old, new)]
-    points = [set(t.points if t else ()) for t in (old, new)]
-    # Points can share a frame, and all the rows at one place end together.
-    frames = {point.frame for point in points[0] ^ points[1]}
-    for side, rows in enumerate(sides):
-        if (header := headers[side]) and header != headers[1 - side]:
-            details = json.dumps(dict(zip(("role", "source", "rank"), header[1:], strict=True)))
-            rows.append((_HEADER, 0, header[0], None, details))
-        rows += _spans(_SEGMENT, segments[side])
-        rows += [
-            (_POINT, p.frame, p.frame, *p[1:]) for p in sorted(points[side]) if p.frame in frames
-        ]
-        rows += _spans(_REVIEWED, reviewed[side], labelled=False)
-    return sides
+    kind: StepKind
+    recording: int | None = None
 
 
 class History:
-    """Reads and writes one recording's tracks, each on the grid that it was made on."""
+    def __init__(self, store: Store, moved: Callable[[set[int], bool], None]) -> None:
+        """`moved` learns which recordings an undo or redo changed, and whether any label."""
+        self._store, self._moved = store, moved
+        self._open: int | None = None
 
-    def __init__(self, store: Store, labels: LabelSet, recording_id: int) -> None:
-        self._store, self._labels, self._id = store, labels, recording_id
-        # A version is random, so that one from a rolled-back write never comes round again.
-        self._cache: dict[int, tuple[int, Track | None]] = {}
+    @contextmanager
+    def step(
+        self,
+        description: str,
+        kind: StepKind = StepKind.OTHER,
+        recording: int | None = None,
+        frame: int | None = None,
+        extends: int | None = None,
+    ) -> Iterator[int]:
+        """Make a block one step, and yield its number. Steps within it become part of it.
 
-    @property
-    def head(self) -> int:
-        """The number of the last step that is applied."""
-        return int(self._store.value("SELECT head FROM recordings WHERE id = ?", self._id) or 0)
-
-    @property
-    def last(self) -> int:
-        """The number of the last step that can be redone."""
-        sql = "SELECT max(number) FROM steps WHERE recording = ?"
-        return int(self._store.value(sql, self._id) or 0)
-
-    def tracks(self) -> dict[str, Track]:
-        tracks = {}
-        with self._store.transaction(reading=True):
-            sql = "SELECT id, name, version FROM tracks WHERE recording = ? ORDER BY id"
-            for track_id, name, version in self._store.rows(sql, self._id):
-                if self._cache.get(track_id, (None,))[0] != version:
-                    self._cache[track_id] = (version, self._read(track_id, name))
-                if (track := self._cache[track_id][1]) is not None:
-                    tracks[name] = track
-        return tracks
-
-    def origins(self) -> dict[str, Origin]:
-        rows = self._store.rows("SELECT name, origin FROM tracks WHERE recording = ?", self._id)
-        return {name: Origin(**json.loads(origin)) for name, origin in rows}
-
-    def was_only_predicted(self, name: str) -> bool:
-        """Tell whether a track has never been anything but a prediction."""
-        return not self._store.value(
-            "SELECT 1 FROM items JOIN tracks ON track = id WHERE recording = ? AND name = ? "
-            "AND kind = ? AND json_extract(note, '$.role') != ?",
-            *(self._id, name, _HEADER, Role.PREDICTION),
-        )
-
-    def set_origin(self, name: str, origin: Origin) -> None:
-        self._store.write(
-            "UPDATE tracks SET origin = ? WHERE recording = ? AND name = ?",
-            *(json.dumps(asdict(origin)), self._id, name),
-        )
-
-    def lengths(self) -> set[int]:
-        """Return the length of every grid that any revision is on."""
-        rows = self._store.rows(
-            "SELECT DISTINCT stop FROM items JOIN tracks ON track = id "
-            "WHERE recording = ? AND kind = ?",
-            *(self._id, _HEADER),
-        )
-        return {row[0] for row in rows}
-
-    def commit(
-        self, description: str, changes: Mapping[str, Track | None], frame: int | None = None
-    ) -> None:
-        """Write tracks as one step that can be undone. None removes a track."""
-        with self._store.transaction():
-            before = self.tracks()
-            changes = {name: new for name, new in changes.items() if new != before.get(name)}
-            if not changes:
+        The block joins the step `extends` instead, if that is still the last.
+        """
+        store = self._store
+        with store.transaction():
+            if self._open is not None:
+                if kind is StepKind.EDIT:
+                    store.write(
+                        "UPDATE steps SET (kind, recording, frame) = (?, ?, ?) "
+                        "WHERE number = ? AND recording IS NULL",
+                        *(kind, recording, frame, self._open),
+                    )
+                yield self._open
                 return
-            number = self.head + 1
-            self._forget_steps_from(number)
-            ids = [
-                self._write(name, before.get(name), new, number) for name, new in changes.items()
-            ]
-            self._store.write(
-                "INSERT INTO steps VALUES (?, ?, ?, ?, ?)",
-                *(self._id, number, description, frame, json.dumps(ids)),
+            last = self.last_applied() if extends is not None else None
+            number = last.number if last and last.number == extends else None
+            number = number or store.write(
+                "INSERT INTO steps (description, kind, recording, frame) VALUES (?, ?, ?, ?)",
+                *(description, kind, recording, frame),
             )
-            self._store.write("UPDATE recordings SET head = ? WHERE id = ?", number, self._id)
+            with self._noting(number):
+                yield number
+            if store.value("SELECT 1 FROM changes WHERE step = ?", number):
+                undone = "SELECT number FROM steps WHERE undone"
+                store.write(f"DELETE FROM changes WHERE step IN ({undone})")
+                store.write("DELETE FROM steps WHERE undone")
+            else:
+                store.write("DELETE FROM steps WHERE number = ?", number)
 
-    def put(self, track: Track, *, hidden_labels: bool = False) -> None:
-        """Write a track beneath the history, where undo does not reach, replacing its past."""
-        with self._store.transaction():
-            self._store.write("DELETE FROM items WHERE track = ?", self._track_id(track.name))
-            self._write(track.name, None, track, 0, hidden_labels)
+    @contextmanager
+    def unnoted(self) -> Iterator[None]:
+        """Spare the history the children of a new row, since deleting that row deletes them."""
+        if self._open is None:
+            yield
+        else:
+            with self._noting(None):
+                yield
+
+    def count(self) -> int:
+        return int(self._store.value("SELECT count(*) FROM steps"))
+
+    def newest(self, count: int, skipped: int = 0) -> list[Step]:
+        return self._steps("ORDER BY number DESC LIMIT ? OFFSET ?", count, skipped)
+
+    def last_applied(self) -> Step | None:
+        return self._next(undone=False, scope=None)
+
+    def undo(self, scope: Scope | None = None) -> Step | None:
+        """Take back the last step, or the last of a scope, and return it."""
+        return self._travel(undone=False, scope=scope)
+
+    def redo(self, scope: Scope | None = None) -> Step | None:
+        return self._travel(undone=True, scope=scope)
 
     def go_to(self, number: int) -> None:
-        """Undo or redo until step `number` is the last one applied."""
+        """Undo or redo until step `number` is the last one applied; 0 is before the first."""
         with self._store.transaction():
-            first, last = sorted([self.head, number])
+            while (step := self._next(undone=False, scope=None)) and step.number > number:
+                self.undo()
+            while (step := self._next(undone=True, scope=None)) and step.number <= number:
+                self.redo()
+
+    def mentioned(self, table: str, column: str) -> list[Any]:
+        """List the values that undoing or redoing could put back into a column."""
+        sql = "SELECT json_extract(cells, ?) FROM changes WHERE table_name = ?"
+        return [row[0] for row in self._store.rows(sql, f"$.{column}", table) if row[0]]
+
+    def _steps(self, rest: str, *values: object) -> list[Step]:
+        rows = self._store.rows(
+            "SELECT number, description, frame, name, undone FROM steps "
+            f"LEFT JOIN recordings ON id = recording {rest}",
+            *values,
+        )
+        return [Step(n, text, frame, name, bool(undone)) for n, text, frame, name, undone in rows]
+
+    def _next(self, *, undone: bool, scope: Scope | None) -> Step | None:
+        which, order = ("undone", "ASC") if undone else ("NOT undone", "DESC")
+        within = "AND kind = ? AND recording IS ?" if scope else ""
+        steps = self._steps(f"WHERE {which} {within} ORDER BY number {order} LIMIT 1", *scope or ())
+        return steps[0] if steps else None
+
+    def _travel(self, *, undone: bool, scope: Scope | None) -> Step | None:
+        store = self._store
+        with store.transaction():
+            step = self._next(undone=undone, scope=scope)
+            if step is None:
+                return None
+            if scope:
+                self._check_independent(step)
+            sql = "SELECT action, table_name, row, cells FROM changes WHERE step = ?"
+            changes = store.rows(f"{sql} ORDER BY id DESC", step.number)
+            store.write("DELETE FROM changes WHERE step = ?", step.number)
+            store.write("PRAGMA defer_foreign_keys = ON")
+            recordings = self._recordings_of(changes)
+            with self._noting(step.number):
+                for action, table, row, cells in changes:
+                    # Other recordings may use a label or a tier that this one's edit made.
+                    if not (scope and action == DELETE and table in self._shared(scope)):
+                        self._apply(action, table, row, json.loads(cells or "{}"))
+            store.write("UPDATE steps SET undone = NOT undone WHERE number = ?", step.number)
+            touches_labels = any(change["table_name"] == "labels" for change in changes)
+            self._moved(recordings | self._recordings_of(changes), touches_labels)
+        return step
+
+    @staticmethod
+    def _shared(scope: Scope) -> tuple[str, ...]:
+        return ("labels", "tiers") if scope.kind is StepKind.EDIT else ()
+
+    def _check_independent(self, step: Step) -> None:
+        """Refuse to take a step out of turn where one that it passes over builds on it."""
+        passed = "undone AND number < ?1" if step.undone else "NOT undone AND number > ?1"
+        blocking = self._store.value(
+            "SELECT description FROM steps JOIN changes ON step = number "
+            f"WHERE {passed} AND ((table_name = 'labels' AND action = ?2) OR (table_name, row) IN "
+            "(SELECT table_name, row FROM changes WHERE step = ?1 AND table_name != 'items' "
+            "AND NOT (table_name = 'labels' AND action = ?3)))",
+            *(step.number, INSERT, DELETE),
+        )
+        if blocking is not None:
+            verb = "redo" if step.undone else "undo"
+            raise InputError(f"“{blocking}” is in the way. Use the project's {verb} for it first.")
+
+    def _recordings_of(self, changes: list[Row]) -> set[int]:
+        ids = {row for _, table, row, _ in changes if table == "recordings"}
+        tracks = json.dumps([row for _, table, row, _ in changes if table == "tracks"])
+        sql = "SELECT recording FROM tracks WHERE id IN (SELECT value FROM json_each(?))"
+        return ids | {row[0] for row in self._store.rows(sql, tracks)}
+
+    def _apply(self, action: str, table: str, row: int, cells: dict[str, Any]) -> None:
+        if table not in self._columns or not cells.keys() <= set(self._columns[table]):
+            raise StoreError(f"The history of {self._store.folder} is damaged.")
+        if "name" in cells or "merged_into" in cells:
+            self._free_the_name(table, row, cells)
+        names, marks = ", ".join(cells), ", ".join("?" * len(cells))
+        if action == DELETE:
+            self._store.write(f"DELETE FROM {table} WHERE id = ?", row)
+        elif action == INSERT:
+            # A job may have written a newer row in its place since.
+            conflict = "OR IGNORE" if table in ("imports", "first_suggestions") else ""
+            sql = f"INSERT {conflict} INTO {table} (id, {names}) VALUES (?, {marks})"
+            self._store.write(sql, row, *cells.values())
+        elif cells:
+            sql = f"UPDATE {table} SET ({names}) = ({marks}) WHERE id = ?"
+            self._store.write(sql, *cells.values(), row)
+
+    def _free_the_name(self, table: str, row: int, cells: dict[str, Any]) -> None:
+        """Make way for a returning row, whose name was taken outside the history."""
+        present = self._store.rows(f"SELECT * FROM {table} WHERE id = ?", row)
+        cells = (dict(present[0]) if present else {}) | cells
+        if table == "tracks" and "recording" in cells:
             self._store.write(
-                "UPDATE tracks SET version = random() WHERE id IN (SELECT value FROM steps, "
-                "json_each(steps.tracks) WHERE steps.recording = ? AND number > ? AND number <= ?)",
-                *(self._id, first, last),
+                "DELETE FROM tracks WHERE recording = ? AND name = ? AND id != ? AND role = ?",
+                *(cells["recording"], cells["name"], row, Role.PREDICTION),
             )
-            self._store.write("UPDATE recordings SET head = ? WHERE id = ?", number, self._id)
+        elif table == "labels" and "name" in cells and cells.get("merged_into") is None:
+            self._store.write(
+                "UPDATE labels SET merged_into = ?1 WHERE id != ?1 AND coalesce(merged_into, id) = "
+                "(SELECT id FROM labels WHERE name = ?2 AND merged_into IS NULL AND id != ?1)",
+                *(row, cells["name"]),
+            )
 
-    def step(self, number: int) -> Step | None:
-        sql = "SELECT number, description, frame FROM steps WHERE recording = ? AND number = ?"
-        return next((Step(*row) for row in self._store.rows(sql, self._id, number)), None)
+    @contextmanager
+    def _noting(self, number: int | None) -> Iterator[None]:
+        """Note changes under a step. A failure rolls `open_step` back with its transaction."""
+        self._install_triggers()
+        outer, self._open = self._open, number
+        try:
+            self._store.write("UPDATE open_step SET number = ?", number)
+            yield
+            self._store.write("UPDATE open_step SET number = ?", outer)
+        finally:
+            self._open = outer
 
-    def _forget_steps_from(self, number: int) -> None:
-        if self.step(number) is None:
+    @cached_property
+    def _columns(self) -> dict[str, list[str]]:
+        # The names go into SQL, so any that the schema would not hold is passed over.
+        sql = "SELECT name FROM pragma_table_info(?) WHERE pk = 0 AND name NOT GLOB '*[^a-z_]*'"
+        return {name: [row[0] for row in self._store.rows(sql, name)] for name in UNDOABLE_TABLES}
+
+    def _install_triggers(self) -> None:
+        """They belong to this connection alone, and a reader never needs them."""
+        store = self._store
+        if store.value("SELECT 1 FROM temp.sqlite_master WHERE name = 'open_step'"):
             return
-        own = "track IN (SELECT id FROM tracks WHERE recording = ?)"
-        for sql in (
-            f"DELETE FROM items WHERE {own} AND born >= ?",
-            f"UPDATE items SET died = NULL WHERE {own} AND died >= ?",
-            "DELETE FROM steps WHERE recording = ? AND number >= ?",
-        ):
-            self._store.write(sql, self._id, number)
-
-    def _track_id(self, name: str) -> int:
-        sql = "SELECT id FROM tracks WHERE recording = ? AND name = ?"
-        return self._store.value(sql, self._id, name) or self._store.write(
-            "INSERT INTO tracks (recording, name) VALUES (?, ?)", self._id, name
-        )
-
-    def _write(
-        self, name: str, old: Track | None, new: Track | None, number: int, hidden: bool = False
-    ) -> int:
-        track_id = self._track_id(name)
-        ended, added = _changed_rows(old, new)
-        ids = self._labels.ids((row[3] for row in added if row[3] is not None), hidden=hidden)
-        kept_ids = self._merged_away(track_id, ended, added)
-        self._store.write_many(
-            "UPDATE items SET died = ? WHERE track = ? AND kind = ? AND start = ? AND died IS NULL",
-            ((number, track_id, *row[:2]) for row in ended),
-        )
-        self._store.write_many(
-            "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, NULL)",
-            (
-                (
-                    track_id,
-                    kind,
-                    start,
-                    stop,
-                    kept_ids.get(index) or ids.get(label or ""),
-                    note,
-                    number,
+        store.write("CREATE TEMP TABLE open_step AS SELECT NULL AS number")
+        for table, columns in self._columns.items():
+            whole = "json_object({})".format(", ".join(f"'{c}', old.{c}" for c in columns))
+            same = ", ".join(f"iif(old.{c} IS new.{c}, '$.{c}', '$.id')" for c in columns)
+            differs = " OR ".join(f"old.{c} IS NOT new.{c}" for c in columns)
+            for event, when, reverse in (
+                (INSERT, "1", f"'{DELETE}', new.id, NULL"),
+                (DELETE, "1", f"'{INSERT}', old.id, {whole}"),
+                (UPDATE, differs, f"'{UPDATE}', old.id, json_remove({whole}, {same})"),
+            ):
+                store.write(
+                    f"CREATE TEMP TRIGGER {table}_{event} AFTER {event} ON main.{table} "
+                    f"WHEN (SELECT number FROM open_step) AND ({when}) BEGIN "
+                    "INSERT INTO changes (step, table_name, action, row, cells) "
+                    f"SELECT number, '{table}', {reverse} FROM open_step; END"
                 )
-                for index, (kind, start, stop, label, note) in enumerate(added)
-            ),
-        )
-        self._store.write("UPDATE tracks SET version = random() WHERE id = ?", track_id)
-        names = self._labels.names_by_id()
-        if all(names[label_id] == label for label, label_id in ids.items()):
-            version = self._store.value("SELECT version FROM tracks WHERE id = ?", track_id)
-            tidy = new and replace(new, points=tuple(sorted(set(new.points))))
-            self._cache[track_id] = (version, tidy)
-        return track_id
-
-    def _merged_away(self, track_id: int, ended: list[_Row], added: list[_Row]) -> dict[int, int]:
-        """Find the added rows that are remnants of a segment whose label was merged.
-
-        They keep that label's id, so that undoing the merge reaches them too.
-        """
-        if not ended or not self._store.value("SELECT 1 FROM labels WHERE merged_into"):
-            return {}
-        merged = self._store.rows(
-            "SELECT start, stop, label, target.name FROM items JOIN labels own ON own.id = label "
-            "JOIN labels target ON target.id = own.merged_into "
-            "WHERE track = ? AND kind = ? AND died IS NULL ORDER BY start",
-            *(track_id, _SEGMENT),
-        )
-        starts, kept = [row[0] for row in merged], {}
-        for index, (kind, start, stop, label, _) in enumerate(added):
-            if kind == _SEGMENT and (at := bisect_right(starts, start)):
-                _, old_stop, label_id, name = merged[at - 1]
-                if stop <= old_stop and label == name:
-                    kept[index] = label_id
-        return kept
-
-    def _read(self, track_id: int, name: str) -> Track | None:
-        head, names = self.head, self._labels.names_by_id()
-
-        def alive(kind: int) -> list[tuple[int, int, str, str]]:
-            rows = self._store.rows(
-                f"SELECT start, stop, label, note FROM items WHERE track = ?1 AND {_ALIVE} "
-                "AND kind = ?3 ORDER BY start",
-                *(track_id, head, kind),
-            )
-            return [(start, stop, names.get(label, ""), note) for start, stop, label, note in rows]
-
-        headers = alive(_HEADER)
-        if not headers:
-            return None
-        length, header = headers[0][1], json.loads(headers[0][3])
-        role = Role(header["role"])
-        segmentation = Segmentation.from_segments(length, alive(_SEGMENT))
-        points = sorted({Point(frame, label, note) for frame, _, label, note in alive(_POINT)})
-        reviewed = None
-        if role is Role.CORRECTIONS:
-            reviewed = mask_of(Segmentation.from_segments(length, alive(_REVIEWED)))
-        return Track(
-            name, segmentation, tuple(points), role, reviewed, header["source"], header["rank"]
-        )

@@ -1,13 +1,14 @@
 """A project's labels. Tracks hold label ids, so a rename or merge touches no segment."""
 
-import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from casr_studio.core.errors import InputError, did_you_mean
-from casr_studio.core.labels import BACKGROUND_COLOUR, BACKGROUND_NAMES, Label, label_colour
+from casr_studio.core.labels import BACKGROUND_COLOUR, BACKGROUND_NAMES, BLANK, Label, label_colour
+from casr_studio.core.tracks import Role
+from casr_studio.core.words import listed
 from casr_studio.formats.parsing.text import composed
+from casr_studio.project.history import History, Scope, StepKind
 from casr_studio.project.store import Store
 
 _AUTOMATIC_KEYS = "123456789"
@@ -15,9 +16,8 @@ _BACKGROUND_KEY = "0"
 _LONGEST_NAME = 10_000
 _HIDDEN_HUES = 40  # Far enough along the colours that a group looks like no listed label.
 _MOST_LABELS = 20_000
-_COLUMNS = ("name", "colour", "key", "background", "hidden", "merged_into")
 
-_Rows = dict[str, dict[str, Any] | None]
+BLANK_ID = 0
 
 
 def _checked(name: str) -> str:
@@ -28,15 +28,20 @@ def _checked(name: str) -> str:
 
 
 class LabelSet:
-    """The labels, in the order they were made. Changes to them have their own undo."""
+    """The labels, in the order they were made."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, history: History) -> None:
+        self._store, self._history = store, history
 
     def __iter__(self) -> Iterator[Label]:
         rows = self._store.rows("SELECT * FROM labels WHERE merged_into IS NULL AND NOT hidden")
         for row in sorted(rows, key=lambda row: row["id"]):
-            yield Label(row["id"], row["name"], row["colour"], row["key"], bool(row["background"]))
+            yield Label(
+                *(row["id"], row["name"], row["colour"], row["key"]),
+                background=bool(row["background"]),
+                definition=row["definition"],
+                category=row["category"],
+            )
 
     def __getitem__(self, name: str) -> Label:
         for label in self:
@@ -63,18 +68,29 @@ class LabelSet:
             "SELECT own.id, coalesce(target.name, own.name) FROM labels own "
             "LEFT JOIN labels target ON target.id = own.merged_into"
         )
-        return {row[0]: row[1] for row in rows}
+        return {BLANK_ID: BLANK} | {row[0]: row[1] for row in rows}
+
+    @property
+    def version(self) -> object:
+        """A value that changes whenever an id may have come to mean another name."""
+        return self._store.value("SELECT value FROM settings WHERE key = 'labels_version'")
+
+    def outdate(self) -> None:
+        self._store.write("REPLACE INTO settings VALUES ('labels_version', random())")
 
     def ids(self, names: Iterable[str], *, hidden: bool = False) -> dict[str, int]:
         """Return each name's id, making the labels that are new.
 
         A `hidden` label, such as a proposed group, is listed only once it is asked for unhidden.
         """
-        ids = {}
+        wanted = dict.fromkeys(names)
+        ids = {BLANK: BLANK_ID} if BLANK in wanted else {}
+        wanted.pop(BLANK, None)
+        if not wanted:
+            return ids
         with self._store.transaction():
             rows = self._store.rows("SELECT * FROM labels WHERE merged_into IS NULL")
             known = {row["name"]: row for row in rows}
-            wanted = dict.fromkeys(names)
             if len(known.keys() | wanted.keys()) > _MOST_LABELS:
                 raise InputError(f"A project holds at most {_MOST_LABELS:,} labels.")
             keys = [key for key in _AUTOMATIC_KEYS if key not in {row["key"] for row in rows}]
@@ -103,10 +119,12 @@ class LabelSet:
                 )
         return ids
 
-    def add(self, name: str) -> Label:
-        """Return the label of this name, making it if it is new."""
-        label_id = self.ids([name])[name]
-        return self[self.names_by_id()[label_id]]
+    def add(self, name: str, *more: str) -> Label:
+        """Make the labels that are new, and return the first."""
+        names = [_checked(own) for own in (name, *more)]
+        with self._history.step(f"Add {listed(names)}"):
+            self.ids(names)
+        return self[names[0]]
 
     def rename(self, name: str, new_name: str) -> None:
         with self._step(f"Rename {name} to {new_name}"):
@@ -121,13 +139,18 @@ class LabelSet:
     def set_key(self, name: str, key: str) -> None:
         """Give a label a key, taking it from any other."""
         with self._step(f"Change the key of {name}"):
-            self._store.write("UPDATE labels SET key = '' WHERE key = ?", key)
+            self._store.write("UPDATE labels SET key = '' WHERE key = ? AND name != ?", key, name)
             self._set(name, "key", key)
 
     def set_background(self, name: str, background: bool) -> None:
         """Choose whether Edit and F1 leave this label out."""
         with self._step(f"Mark {name} as {'background' if background else 'an action'}"):
             self._set(name, "background", background)
+
+    def define(self, name: str, definition: str) -> None:
+        """Say when a label applies."""
+        with self._step(f"Define {name}"):
+            self._set(name, "definition", definition)
 
     def merge(self, name: str, into: str) -> None:
         if name == into:
@@ -139,69 +162,31 @@ class LabelSet:
             )
 
     def remove(self, name: str) -> None:
-        """Remove a label that no track uses, now or in its history."""
+        """Remove a label that people's tracks do not use."""
         with self._step(f"Remove {name}"):
-            label_id = self[name].id
-            in_use = "SELECT 1 FROM items WHERE label = ?1 UNION ALL "
-            if self._store.value(f"{in_use} SELECT 1 FROM labels WHERE merged_into = ?1", label_id):
+            alike = "SELECT id FROM labels WHERE ?1 IN (id, merged_into)"
+            if self._store.value(
+                f"SELECT 1 FROM items JOIN tracks ON tracks.id = track WHERE label IN ({alike}) "
+                "AND role != ?2",
+                *(self[name].id, Role.PREDICTION),
+            ):
                 raise InputError(f"{name!r} is in use. Merge it into another label instead.")
-            self._store.write("DELETE FROM labels WHERE id = ?", label_id)
+            self._store.write(f"DELETE FROM labels WHERE id IN ({alike})", self[name].id)
 
     def undo(self) -> str | None:
         """Take back the last change to the labels, and return its description."""
-        return self._replay("NOT undone ORDER BY number DESC", "before")
+        step = self._history.undo(Scope(StepKind.LABELS))
+        return step.description if step else None
 
     def redo(self) -> str | None:
-        return self._replay("undone ORDER BY number", "after")
+        step = self._history.redo(Scope(StepKind.LABELS))
+        return step.description if step else None
 
     def _set(self, name: str, column: str, value: object) -> None:
         self._store.write(f"UPDATE labels SET {column} = ? WHERE id = ?", value, self[name].id)
 
-    def _snapshot(self) -> _Rows:
-        return {str(row["id"]): dict(row) for row in self._store.rows("SELECT * FROM labels")}
-
     @contextmanager
     def _step(self, description: str) -> Iterator[None]:
-        with self._store.transaction():
-            before = self._snapshot()
+        with self._history.step(description, StepKind.LABELS):
             yield
-            after = self._snapshot()
-            changed = [key for key, row in before.items() if row != after.get(key)]
-            if changed:
-                self._store.write("DELETE FROM label_steps WHERE undone")
-                self._store.write(
-                    "INSERT INTO label_steps (description, before, after) VALUES (?, ?, ?)",
-                    description,
-                    *(
-                        json.dumps({key: rows.get(key) for key in changed})
-                        for rows in (before, after)
-                    ),
-                )
-                self._outdate_tracks()
-
-    def _replay(self, which: str, state: str) -> str | None:
-        with self._store.transaction():
-            steps = self._store.rows(f"SELECT * FROM label_steps WHERE {which} LIMIT 1")
-            if not steps:
-                return None
-            rows: _Rows = json.loads(steps[0][state])
-            for label_id, row in rows.items():
-                if row is None:
-                    self._store.write("DELETE FROM labels WHERE id = ?", label_id)
-                    continue
-                holder = "SELECT id FROM labels WHERE name = ? AND merged_into IS NULL AND id != ?"
-                if not row["merged_into"] and self._store.value(holder, row["name"], row["id"]):
-                    raise InputError(f"Another label is now called {row['name']!r}: rename it.")
-                self._store.write(
-                    f"INSERT INTO labels (id, {', '.join(_COLUMNS)}) VALUES (?, ?, ?, ?, ?, ?, ?) "
-                    f"ON CONFLICT (id) DO UPDATE SET ({', '.join(_COLUMNS)}) = (?2,?3,?4,?5,?6,?7)",
-                    *(row[column] for column in ("id", *_COLUMNS)),
-                )
-            self._store.write(
-                "UPDATE label_steps SET undone = NOT undone WHERE number = ?", steps[0]["number"]
-            )
-            self._outdate_tracks()
-            return str(steps[0]["description"])
-
-    def _outdate_tracks(self) -> None:
-        self._store.write("UPDATE tracks SET version = random()")
+            self.outdate()

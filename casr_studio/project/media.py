@@ -1,5 +1,6 @@
-"""A recording's video and features, and how grids of other lengths lie on its frames."""
+"""A recording's streams, and how grids of other lengths lie on its frames."""
 
+import base64
 import json
 import zlib
 from collections.abc import Iterable
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from casr_studio.core.segmentation import Segmentation
+from casr_studio.core.streams import Stream, StreamKind, fingerprint_of
 from casr_studio.core.timebase import Grid, Timebase
 from casr_studio.core.tracks import Point, Track
 from casr_studio.formats.streams.features import FeatureSource
@@ -24,12 +26,29 @@ class Media:
     video: Path | None = None
     features: FeatureSource | None = None
     grids: tuple[Grid, ...] = ()
+    streams: tuple[Stream, ...] = ()
+    """The files as the project has recorded them. `video` and `features` are the first of each."""
 
     @classmethod
     def of_features(cls, features: FeatureSource) -> "Media":
         """Without a video, the feature rows are the frames."""
         steps, rate = features.steps, features.steps_per_second
         return cls(Timebase.uniform(steps, rate) if rate else Timebase(steps), None, features)
+
+    @property
+    def video_problem(self) -> str:
+        """Why the video cannot be read as the one that was labelled, or ''."""
+        if self.video is None:
+            return "it has no video"
+        if not self.video.exists():
+            return f"its video is no longer at {self.video}"
+        if any(own.kind is StreamKind.VIDEO and own.is_replaced() for own in self.streams):
+            return f"{self.video} is another video than the one that was added"
+        return ""
+
+    def holds(self, steps: int) -> bool:
+        """Tell whether it is known how so many rows lie on the frames."""
+        return steps == self.timebase.frames or any(grid.steps == steps for grid in self.grids)
 
     def grid(self, steps: int) -> Grid:
         return next((grid for grid in self.grids if grid.steps == steps), Grid(steps))
@@ -46,8 +65,9 @@ class Media:
             return track
         edges = np.minimum(self.timebase.step_edges(self.grid(steps)), frames - 1)
         points = tuple(Point(int(edges[step]), label, note) for step, label, note in track.points)
-        reviewed = None if track.reviewed is None else self.on_frames(track.reviewed)
-        segmentation = self.on_frames(track.segmentation)
+        if track.reviewed is None:
+            return replace(track.moved(self.on_frames), points=points)
+        segmentation, reviewed = self.on_frames(track.segmentation), self.on_frames(track.reviewed)
         return replace(track, segmentation=segmentation, points=points, reviewed=reviewed)
 
     def fitted(self, lengths: Iterable[int], subject: str, how: str | None = None) -> "Media":
@@ -59,7 +79,7 @@ class Media:
         for steps in sorted({*lengths, *([features.steps] if features else [])} - set(grids)):
             grids[steps] = self.timebase.align(steps, subject, how)
         grids.pop(self.timebase.frames, None)
-        return Media(self.timebase, self.video, features, tuple(grids.values()))
+        return replace(self, grids=tuple(grids.values()))
 
     def alignments(self) -> list[str]:
         """Describe every grid that was inferred or chosen, and is not simply the frames."""
@@ -72,41 +92,79 @@ class Media:
 
 
 def read_media(store: Store, recording_id: int) -> Media:
-    sql = "SELECT * FROM recordings LEFT JOIN frame_times ON recording = id WHERE id = ?"
-    (row,) = store.rows(sql, recording_id)
+    sql = "SELECT * FROM recordings LEFT JOIN frame_times ON recording = recordings.id"
+    (row,) = store.rows(f"{sql} WHERE recordings.id = ?", recording_id)
     times = None
     if row["times"] is not None:
-        raw = zlib.decompressobj().decompress(row["times"], 8 * (row["frames"] + 1))
+        packed = base64.b64decode(row["times"])
+        raw = zlib.decompressobj().decompress(packed, 8 * (row["frames"] + 1))
         times = np.cumsum(np.frombuffer(raw, "<i8")).view(np.float64)
-    features = None
-    if row["features"]:
-        fields = json.loads(row["features"])
-        features = FeatureSource(path=path_at(fields.pop("place"), store.folder), **fields)
-    video = path_at(row["video"], store.folder) if row["video"] else None
+    video, features, streams = None, None, []
+    for own in store.rows("SELECT * FROM streams WHERE recording = ? ORDER BY id", recording_id):
+        kind, path = StreamKind(own["kind"]), path_at(own["place"], store.folder)
+        streams.append(Stream(kind, path, own["offset_seconds"], own["fingerprint"]))
+        if kind is StreamKind.VIDEO:
+            video = video or path
+        else:
+            features = features or FeatureSource(path=path, **json.loads(own["details"]))
     grids = tuple(Grid(*grid) for grid in json.loads(row["grids"]))
-    return Media(Timebase(row["frames"], times), video, features, grids)
+    media = Media(
+        Timebase(row["frames"], times, row["start_seconds"]), video, features, grids, tuple(streams)
+    )
+    # Extracted features come outside the history, so an undo may have taken their grid away.
+    return media.fitted([], "") if video and features and features.steps_per_second else media
 
 
 def write_media(store: Store, recording_id: int, media: Media) -> None:
-    """Store media. The frame times are kept, so that labels export even if the video is lost."""
-    features = None
-    if media.features:
-        fields = asdict(media.features)
-        del fields["notes"]
-        features = json.dumps(
-            {"place": place_of(fields.pop("path"), store.folder, dated=True), **fields}
-        )
-    store.write(
-        "UPDATE recordings SET frames = ?, video = ?, features = ?, grids = ? WHERE id = ?",
-        media.timebase.frames,
-        media.video and place_of(media.video, store.folder, dated=True),
-        features,
-        json.dumps([astuple(grid) for grid in media.grids]),
-        recording_id,
-    )
-    store.write("DELETE FROM frame_times WHERE recording = ?", recording_id)
-    if media.timebase.times is not None:
+    """Store what differs. The frame times are kept, so that labels export if the video is lost."""
+    grids = json.dumps([astuple(grid) for grid in media.grids])
+    sql = "UPDATE recordings SET frames = ?, start_seconds = ?, grids = ? WHERE id = ?"
+    store.write(sql, media.timebase.frames, media.timebase.start_seconds, grids, recording_id)
+    if media.timebase.times is None:
+        store.write("DELETE FROM frame_times WHERE recording = ?", recording_id)
+    else:
         # Differences of the bit patterns repeat, so they compress well and lose nothing.
         bits = np.ascontiguousarray(media.timebase.times, np.float64).view(np.int64)
         packed = zlib.compress(np.diff(bits, prepend=0).astype("<i8").tobytes(), 1)
-        store.write("INSERT INTO frame_times VALUES (?, ?)", recording_id, packed)
+        store.write(
+            "INSERT INTO frame_times (recording, times) VALUES (?1, ?2) "
+            "ON CONFLICT (recording) DO UPDATE SET times = ?2",
+            *(recording_id, base64.b64encode(packed).decode()),
+        )
+    video = _write_stream(store, recording_id, media, StreamKind.VIDEO)
+    _write_stream(store, recording_id, media, StreamKind.FEATURES, video)
+
+
+def _write_stream(
+    store: Store, recording_id: int, media: Media, kind: StreamKind, video: int | None = None
+) -> int | None:
+    """Store the first stream of a kind, and return its id."""
+    sql = "SELECT * FROM streams WHERE recording = ? AND kind = ? ORDER BY id LIMIT 1"
+    old = next(iter(store.rows(sql, recording_id, kind)), None)
+    features = media.features if kind is StreamKind.FEATURES else None
+    path = features.path if features else media.video if kind is StreamKind.VIDEO else None
+    if path is None:
+        if old is not None:
+            store.write("DELETE FROM streams WHERE id = ?", old["id"])
+        return None
+    fields = asdict(features) if features else {}
+    details = json.dumps({key: fields[key] for key in fields if key not in ("path", "notes")})
+    # Only a file that has just been added or found lacks a stream, and is taken as it now is.
+    stream = next((own for own in media.streams if (own.kind, own.path) == (kind, path)), None)
+    if stream is None:
+        is_video = kind is StreamKind.VIDEO and path.exists()
+        stream = Stream(kind, path, fingerprint=fingerprint_of(path) if is_video else "")
+    extracted = features is not None and path.is_relative_to(store.folder / "features")
+    cells = (stream.offset_seconds, stream.fingerprint, details, video if extracted else None)
+    columns = "offset_seconds, fingerprint, details, made_from"
+    if old is None:
+        return store.write(
+            f"INSERT INTO streams (recording, kind, place, {columns}) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            *(recording_id, kind, place_of(path, store.folder, dated=True), *cells),
+        )
+    place = old["place"]
+    if path_at(place, store.folder) != path or stream not in media.streams:
+        place = place_of(path, store.folder, dated=True)
+    sql = f"UPDATE streams SET (place, {columns}) = (?, ?, ?, ?, ?) WHERE id = ?"
+    store.write(sql, place, *cells, old["id"])
+    return int(old["id"])

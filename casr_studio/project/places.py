@@ -4,6 +4,8 @@ import json
 import os
 from pathlib import Path
 
+from casr_studio.project.store import Store
+
 _BYTES_COMPARED = 65_536
 
 
@@ -36,6 +38,24 @@ def same_place(first: str, second: str, folder: Path) -> bool:
     return first == second or bool(
         first and second and path_at(first, folder) == path_at(second, folder)
     )
+
+
+def move_places(store: Store, old_folder: Path, new_folder: Path) -> None:
+    """Record the streams as seen from a copy's folder. Those inside the project are copied too."""
+
+    def moved(place: str) -> str:
+        path = path_at(place, old_folder)
+        if path.is_relative_to(old_folder):
+            path = new_folder / path.relative_to(old_folder)
+        return place_of(path, new_folder, dated=True)
+
+    for key, place in store.rows("SELECT id, place FROM streams"):
+        store.write("UPDATE streams SET place = ? WHERE id = ?", moved(place), key)
+    sql = "SELECT id, json_extract(cells, '$.place') FROM changes WHERE table_name = 'streams'"
+    for key, place in store.rows(sql):
+        if place:
+            sql = "UPDATE changes SET cells = json_set(cells, '$.place', ?) WHERE id = ?"
+            store.write(sql, moved(place), key)
 
 
 def _start(path: Path) -> bytes:

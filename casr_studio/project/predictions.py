@@ -1,93 +1,77 @@
-"""A project's runs, and the arrays behind its prediction tracks."""
+"""A project's runs, and what they predicted."""
 
 import json
 import re
-import uuid
-from collections.abc import Sequence
+import shutil
+import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from casr_studio.analysis.decoding import Priors
 from casr_studio.analysis.prediction import Prediction
 from casr_studio.core.errors import InputError, StoreError
-from casr_studio.core.files import replacing
+from casr_studio.core.labels import BLANK
 from casr_studio.core.segmentation import Segmentation
-from casr_studio.core.tracks import Role, Track
-from casr_studio.project.history import Origin
+from casr_studio.core.tiers import MAIN_TIER
+from casr_studio.core.tracks import Origin, Role, Track
+from casr_studio.project import track_list
+from casr_studio.project.arrays import FILE_NAME, Adjacency, Arrays, find_arrays, write_arrays
+from casr_studio.project.history import History
 from casr_studio.project.labels import LabelSet
 from casr_studio.project.recording import Recording
 from casr_studio.project.store import Store
 
-_ARRAYS_FILE = re.compile(r"[0-9a-f]{32}\.npz")
-
-Adjacency = tuple[NDArray[np.floating[Any]], NDArray[np.floating[Any]]]
-"""The CASR head's learned P̂ and its target C, for one batch."""
+_RUNS_KEPT = 4
+_OUR_RUN = re.compile(r"(trained|retrained|refined|adapted)-[\w-]*[0-9a-f]{10}")
+_SECONDS_IN_USE = 600
+"""A file this young may belong to a job that has yet to record it."""
 
 
 class ProjectRun(NamedTuple):
-    """A run's folder under `runs/`, the track that it fills, and its labels' ids."""
+    """A run's folder under `runs/`, and what it is to this project."""
 
     name: str
-    track: str
+    tracks: tuple[str, ...]
+    """Which of Backbone and CASR it fills."""
     label_ids: dict[str, int]
+    """The project's id for each of the run's labels."""
+    tier: int = MAIN_TIER
+    imported: bool = False
 
 
-@dataclass(frozen=True)
-class Arrays:
-    """The file behind a prediction track. It reads without the project, on any thread.
+class FirstSuggestion(NamedTuple):
+    """What a model that had learned from so many `examples` suggested before anyone looked."""
 
-    The file keeps the label names that the model knows; `names` gives today's, by label id.
-    """
-
-    path: Path
-    names: dict[int, str]
-
-    def _read(self, *keys: str) -> list[Any]:
-        try:
-            with np.load(self.path) as file:
-                return [file[key] if key in file else None for key in keys]  # noqa: SIM401
-        except Exception as error:
-            raise StoreError(f"{self.path} could not be read ({error}). Predict again.") from error
-
-    def load(self) -> tuple[Prediction, Priors | None, dict[str, str]]:
-        """Return the prediction, its priors, and each of its labels' present name."""
-        probabilities, classes, text = self._read("probabilities", "classes", "details")
-        details = json.loads(str(text))
-        labels = tuple(details["labels"])
-        raw = Segmentation.from_classes(classes, labels)
-        prediction = Prediction(labels, probabilities, raw)
-        priors = Priors.from_json(details["priors"]) if details["priors"] else None
-        present = {name: self.names.get(id_, name) for name, id_ in details["labels"].items()}
-        return prediction, priors, present
-
-    def hidden(self) -> NDArray[np.float16] | None:
-        return self._read("hidden")[0]
-
-    def adjacency(self) -> Adjacency | None:
-        learned, target = self._read("learned", "target")
-        return None if learned is None else (learned, target)
+    segmentation: Segmentation
+    examples: int
 
 
 class Predictions:
-    def __init__(self, store: Store, labels: LabelSet) -> None:
-        self._store, self._labels = store, labels
+    def __init__(self, store: Store, history: History, labels: LabelSet) -> None:
+        self._store, self._history, self._labels = store, history, labels
         self.runs_folder = store.folder / "runs"
         self._arrays_folder = store.folder / "predictions"
 
     def runs(self) -> list[ProjectRun]:
-        """List the finished runs, oldest first."""
-        rows = self._store.rows("SELECT name, track, labels FROM runs ORDER BY rowid")
-        return [ProjectRun(name, track, json.loads(labels)) for name, track, labels in rows]
+        """List the finished runs of the project's tiers, oldest first."""
+        rows = self._store.rows(
+            "SELECT name, tracks, labels, tier, imported FROM runs "
+            "WHERE tier IN (SELECT id FROM tiers) ORDER BY rowid"
+        )
+        return [
+            ProjectRun(name, tuple(json.loads(tracks)), json.loads(labels), tier, bool(imported))
+            for name, tracks, labels, tier, imported in rows
+        ]
 
     def latest(self) -> list[ProjectRun]:
-        """Return each track's last run, Backbone before CASR."""
-        last = {run.track: run for run in self.runs()}
-        return [last[track] for track in sorted(last)]
+        """Return the last run for each track of each tier, with just the tracks that it fills."""
+        runs = self.runs()
+        last = {(run.tier, track): run.name for run in runs for track in run.tracks}
+        kept = (
+            run._replace(tracks=tuple(t for t in run.tracks if last[run.tier, t] == run.name))
+            for run in runs
+        )
+        return sorted((run for run in kept if run.tracks), key=lambda run: (run.tier, run.tracks))
 
     def run(self, name: str) -> ProjectRun:
         for run in self.runs():
@@ -101,84 +85,93 @@ class Predictions:
         return self.runs_folder / name
 
     def add_run(self, run: ProjectRun) -> None:
-        values = (run.name, run.track, json.dumps(run.label_ids))
-        self._store.write("INSERT OR REPLACE INTO runs VALUES (?, ?, ?)", *values)
+        self._store.write(
+            "REPLACE INTO runs VALUES (?, ?, ?, ?, ?)",
+            *(run.name, run.tier, json.dumps(run.tracks), json.dumps(run.label_ids), run.imported),
+        )
+
+    def remove_run(self, name: str) -> None:
+        self._store.write("DELETE FROM runs WHERE name = ?", name)
+        shutil.rmtree(self.run_folder(name), ignore_errors=True)
 
     def unpredicted(self) -> list[str]:
         """List the recordings that a run could be applied to, and none has been."""
         rows = self._store.rows(
-            "SELECT name FROM recordings WHERE coalesce(video, features) IS NOT NULL "
-            "AND id NOT IN "
+            "SELECT name FROM recordings WHERE id IN (SELECT recording FROM streams) AND id NOT IN "
             "(SELECT recording FROM tracks WHERE json_extract(origin, '$.arrays') != '')"
         )
         return [name for (name,) in rows]
 
-    def forget_run(self, name: str) -> None:
-        self._store.write("DELETE FROM runs WHERE name = ?", name)
-
-    def add(
+    def track_for(
         self,
-        recording: Recording,
-        run: ProjectRun,
+        name: str,
         prediction: Prediction,
-        segmentation: Segmentation,
+        label_ids: dict[str, int],
         origin: Origin,
-        priors: Priors | None = None,
-        adjacency: Adjacency | None = None,
-        how: str | None = None,
-    ) -> str:
-        """Store a prediction as the recording's suggesting track, and return the track's name."""
-        path = self._arrays_folder / f"{uuid.uuid4().hex}.npz"
-        label_ids = {name: run.label_ids[name] for name in prediction.labels}
-        _write_arrays(path, prediction, label_ids, priors, adjacency)
-        replaced = path.name
-        try:
-            with self._store.transaction():
-                names, before = self._labels.names_by_id(), recording.history.origins()
-                present = {name: names.get(id_, name) for name, id_ in label_ids.items()}
-                name = recording.add_track(
-                    Track(run.track, segmentation.renamed(present), role=Role.PREDICTION),
-                    replace(origin, arrays=path.name),
-                    how=how,
-                )
-            in_use = [own.arrays for own in recording.history.origins().values()]
-            old = before[name].arrays if name in before else ""
-            replaced = "" if old in in_use else old
-        finally:
-            self.discard([replaced])
-        return name
+        head: Adjacency | None = None,
+    ) -> Track:
+        """Write a prediction's arrays, and return its track under today's label names."""
+        origin = write_arrays(self._arrays_folder, prediction, label_ids, origin, head)
+        names = self._labels.names_by_id()
+        present = {label: names.get(label_ids[label], BLANK) for label in prediction.labels}
+        answer = prediction.segmentation.renamed(present)
+        return Track(name, answer, role=Role.PREDICTION, origin=origin).holding(answer)
 
-    def discard(self, files: Sequence[str]) -> None:
-        for name in filter(_ARRAYS_FILE.fullmatch, files):
-            # Windows refuses while a window reads the file; it is then merely left behind.
+    def add(self, recording: Recording, track: Track, *, leads: bool = True) -> None:
+        """Store a run's track in place of the last one of its name."""
+        old = track_list.add_predicted(recording, track, leads=leads)
+        if old and FILE_NAME.fullmatch(old.arrays):
+            # Windows refuses while a window reads the file, which `tidy` then takes.
             with suppress(OSError):
-                (self._arrays_folder / name).unlink()
+                (self._arrays_folder / old.arrays).unlink()
 
-    def arrays(self, recording: Recording, track: str) -> Arrays | None:
-        """Return a track's arrays, or None where it has none, or they were deleted."""
-        origin = recording.history.origins().get(track)
-        if origin is None or not _ARRAYS_FILE.fullmatch(origin.arrays):
+    def arrays(self, track: Track) -> Arrays | None:
+        return find_arrays(self._arrays_folder, track.origin)
+
+    def keep_first(self, recording: Recording, track: Track, examples: int) -> None:
+        """Keep a suggestion for judging the model by, unless people have begun to label there."""
+        with self._store.transaction():
+            if len(recording.people(track.tier)):
+                return
+            ids = self._labels.ids(track.seen.names)
+            segments = [(start, stop, ids[label]) for start, stop, label, _ in track.seen]
+            self._store.write(
+                "REPLACE INTO first_suggestions (recording, tier, examples, length, segments) "
+                "VALUES (?, ?, ?, ?, ?)",
+                *(recording.id, track.tier, examples, track.seen.length, json.dumps(segments)),
+            )
+
+    def first_suggestion(self, recording: Recording, tier: int) -> FirstSuggestion | None:
+        sql = "SELECT examples, length, segments FROM first_suggestions"
+        rows = self._store.rows(f"{sql} WHERE recording = ? AND tier = ?", recording.id, tier)
+        if not rows or not recording.media.holds(rows[0]["length"]):
             return None
-        path = self._arrays_folder / origin.arrays
-        return Arrays(path, self._labels.names_by_id()) if path.is_file() else None
+        (examples, length, text), names = rows[0], self._labels.names_by_id()
+        segments = [(a, b, names.get(label, BLANK), "") for a, b, label in json.loads(text)]
+        on_steps = Segmentation.from_segments(length, segments)
+        return FirstSuggestion(recording.media.on_frames(on_steps), examples)
+
+    def tidy(self) -> None:
+        """Delete the files that nothing uses, and each tier's trained runs but the last few."""
+        runs = self.runs()
+        in_use = {run.name for run in self.latest()}
+        for tier in {run.tier for run in runs}:
+            trained = [run.name for run in runs if run.tier == tier and not run.imported]
+            for name in set(trained[:-_RUNS_KEPT]) - in_use:
+                self.remove_run(name)
+        # A training that was cancelled, and never resumed, leaves a folder that no run names.
+        listed = {row[0] for row in self._store.rows("SELECT name FROM runs")}
+        for path in self.runs_folder.glob("*"):
+            if _OUR_RUN.fullmatch(path.name) and path.name not in listed and _is_old(path):
+                shutil.rmtree(path, ignore_errors=True)
+        origins = [row[0] for row in self._store.rows("SELECT origin FROM tracks")]
+        origins += self._history.mentioned("tracks", "origin")
+        wanted = {own.get(key) for own in map(json.loads, origins) for key in ("arrays", "priors")}
+        for path in self._arrays_folder.glob("*"):
+            with suppress(OSError):
+                if FILE_NAME.fullmatch(path.name) and path.name not in wanted and _is_old(path):
+                    path.unlink()
 
 
-def _write_arrays(
-    path: Path,
-    prediction: Prediction,
-    label_ids: dict[str, int],
-    priors: Priors | None,
-    adjacency: Adjacency | None,
-) -> None:
-    details = {"labels": label_ids, "priors": priors.to_json() if priors else None}
-    arrays: dict[str, Any] = {
-        "probabilities": prediction.probabilities,
-        "classes": prediction.raw.to_classes(prediction.labels).astype(np.int16),
-        "details": json.dumps(details),
-    }
-    if prediction.hidden is not None:
-        arrays["hidden"] = prediction.hidden
-    if adjacency is not None:
-        arrays["learned"], arrays["target"] = (part.astype(np.float16) for part in adjacency)
-    with replacing(path) as draft:
-        np.savez(draft, **arrays)
+def _is_old(path: Path) -> bool:
+    return time.time() - path.stat().st_mtime > _SECONDS_IN_USE

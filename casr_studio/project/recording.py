@@ -1,35 +1,44 @@
-"""One recording of a project: its media, tracks, edits and history."""
+"""One recording of a project: its media, marks, tracks and edits."""
 
-from collections.abc import Callable, Mapping
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain, count
 from operator import index
-from pathlib import Path
+from typing import Any
 
 from casr_studio.core import edits
 from casr_studio.core.corrections import Corrections
-from casr_studio.core.errors import InputError, did_you_mean
+from casr_studio.core.errors import InputError
+from casr_studio.core.labels import BLANK
 from casr_studio.core.segmentation import Segmentation
-from casr_studio.core.tracks import Point, Role, Track
-from casr_studio.project.history import History, Origin, Step
+from casr_studio.core.tiers import MAIN_TIER
+from casr_studio.core.tracks import CORRECTIONS, Exposure, Point, Role, Track
+from casr_studio.project.history import History, Scope, Step, StepKind
 from casr_studio.project.labels import LabelSet
 from casr_studio.project.media import Media, read_media, write_media
-from casr_studio.project.places import same_place
 from casr_studio.project.store import Store
+from casr_studio.project.tiers import TierSet
+from casr_studio.project.track_table import TrackTable
 
-CORRECTIONS = "Corrections"
-"""The editable track that every recording has. It is the one that is trained on and exported."""
+_NEAR_SECONDS = 2.0
 
 
 class Recording:
-    """A video, features or both, with its tracks. Every change is on disk when it returns."""
+    """Streams on one clock, with their tracks. Every change is on disk when it returns.
 
-    def __init__(self, store: Store, labels: LabelSet, recording_id: int, name: str) -> None:
+    Wherever a method takes an editable `track`, a tier's name means that tier's own.
+    """
+
+    def __init__(
+        self, store: Store, history: History, labels: LabelSet, recording_id: int, name: str
+    ) -> None:
         self.id, self.name = recording_id, name
-        self.history = History(store, labels, recording_id)
-        self._store = store
+        self._store, self._history, self._tiers = store, history, TierSet(store)
+        self._table = TrackTable(store, history, labels, recording_id)
         self._media: tuple[object, Media] | None = None
         self._on_frames: dict[str, tuple[Track, Media, Track]] = {}
+        self._layers: dict[tuple[str, int], tuple[tuple[object, ...], Corrections]] = {}
 
     def __repr__(self) -> str:
         return f"<Recording {self.name!r}>"
@@ -41,292 +50,263 @@ class Recording:
     @property
     def media(self) -> Media:
         with self._store.transaction(reading=True):
-            sql = "SELECT frames, video, features, grids FROM recordings WHERE id = ?"
-            rows = self._store.rows(sql, self.id)
-            if not rows:
-                raise InputError(f"{self.name} has been removed from the project.")
-            if self._media is None or self._media[0] != tuple(rows[0]):
-                self._media = (tuple(rows[0]), read_media(self._store, self.id))
+            streams = self._store.rows("SELECT * FROM streams WHERE recording = ?", self.id)
+            state = (self._cell("frames || grids"), *map(tuple, streams))
+            if self._media is None or self._media[0] != state:
+                self._media = (state, read_media(self._store, self.id))
         return self._media[1]
 
     def set_media(self, media: Media, subject: str, how: str | None = None) -> None:
         """Replace the media, laying every existing track on its frames. See `Timebase.align`."""
-        with self._store.transaction():
-            write_media(self._store, self.id, media.fitted(self.history.lengths(), subject, how))
+        with self.writing():
+            lengths = {track.segmentation.length for track in self.native_tracks().values()}
+            write_media(self._store, self.id, media.fitted(lengths, subject, how))
             self._media = None
-            self._note_progress()
 
     @property
     def test(self) -> bool:
         """Whether the recording is held out of training."""
-        return bool(self._store.value("SELECT test FROM recordings WHERE id = ?", self.id))
+        return bool(self._cell("test"))
 
     @test.setter
     def test(self, test: bool) -> None:
-        self._store.write("UPDATE recordings SET test = ? WHERE id = ?", bool(test), self.id)
+        description = f"Hold {self.name} out" if test else f"Use {self.name} for training"
+        self._set_cells(description, test=bool(test))
 
     @property
     def done(self) -> bool:
-        return bool(self._store.value("SELECT done FROM recordings WHERE id = ?", self.id))
+        """Whether people have finished with it. Marking it so makes its gaps blank."""
+        return bool(self._cell("done"))
 
     @done.setter
     def done(self, done: bool) -> None:
-        self._store.write("UPDATE recordings SET done = ? WHERE id = ?", bool(done), self.id)
+        description = f"Mark {self.name} {'done' if done else 'not done'}"
+        self._set_cells(description, done=bool(done), gaps_blank=bool(done))
+
+    def blank_the_gaps(self) -> None:
+        """Say that nothing happens in the frames that have no label."""
+        self._set_cells(f"Take the gaps of {self.name} as blank", gaps_blank=True)
+
+    @property
+    def variables(self) -> dict[str, str | float]:
+        """What is known of the recording as a whole, such as a treatment or an age."""
+        return dict(json.loads(self._cell("variables")))
+
+    @variables.setter
+    def variables(self, variables: Mapping[str, str | float]) -> None:
+        self._set_cells(f"Describe {self.name}", variables=json.dumps(dict(variables)))
+
+    def native_tracks(self) -> dict[str, Track]:
+        """Return every stored track on the grid that it was made on, the preferred first."""
+        with self._store.transaction(reading=True):
+            return self._laid(self.media)
 
     def tracks(self) -> dict[str, Track]:
         """Return every stored track on the frames, the preferred of each role first."""
         with self._store.transaction(reading=True):
-            media, native = self.media, self.history.tracks()
-        tracks = {}
-        for name in sorted(native, key=lambda name: native[name].rank):
-            cached = self._on_frames.get(name)
-            if cached is None or cached[0] is not native[name] or cached[1] is not media:
-                cached = (native[name], media, media.track_on_frames(native[name]))
-                self._on_frames[name] = cached
-            tracks[name] = cached[2]
-        return tracks
+            media = self.media
+            native = self._laid(media)
+        cached, self._on_frames = self._on_frames, {}
+        for name, track in native.items():
+            known = cached.get(name)
+            if known is None or known[0] is not track or known[1] is not media:
+                known = (track, media, media.track_on_frames(track))
+            self._on_frames[name] = known
+        return {name: known[2] for name, known in self._on_frames.items()}
 
-    def preferred(self, role: Role) -> Track | None:
-        """Return the truth that counts, or the prediction that suggests."""
-        return next((track for track in self.tracks().values() if track.role is role), None)
+    def preferred(self, role: Role, tier: int = MAIN_TIER) -> Track | None:
+        """Return a tier's truth that counts, its prediction that suggests, or its corrections."""
+        return _first(self.tracks(), role, tier)
+
+    def editable_tracks(self) -> list[str]:
+        """Name each tier's own editable track, stored yet or not, and then the second opinions."""
+        with self._store.transaction(reading=True):
+            tracks = self.tracks()
+            own = [self._own_name(tracks, tier.id) for tier in self._tiers]
+        return own + [name for name, track in tracks.items() if track.role is Role.OPINION]
+
+    def own_track(self, tier: int) -> str:
+        """Name the editable track in which people label a tier."""
+        return self._own_name(self.tracks(), tier)
 
     def corrections(self, track: str = CORRECTIONS) -> Corrections:
         """Return an editable track with its layers. The suggestion is its prediction as stored."""
         with self._store.transaction(reading=True):
-            tracks, empty = self.tracks(), Segmentation.from_segments(len(self))
-            own = tracks.get(track)
-            if track != CORRECTIONS and (own is None or own.role is not Role.CORRECTIONS):
-                raise InputError(f"{self.name} has no editable track {track!r}.")
-            source = tracks.get(own.source) if own else None
-            truth = source if source and source.role is Role.TRUTH else None
-            suggester = source if source and source.role is Role.PREDICTION else None
-            if track == CORRECTIONS and suggester is None:
-                truth = truth or self.preferred(Role.TRUTH)
-                suggester = None if own and own.source == track else self.preferred(Role.PREDICTION)
-        return Corrections(
-            own or Track(track, empty, truth.points if truth else (), Role.CORRECTIONS, empty),
-            truth.segmentation if truth else empty,
-            suggester.segmentation if suggester else empty,
-            suggester.name if suggester else "",
-        )
+            tracks = self.tracks()
+            return self._layers_of(tracks, *self._editable(tracks, track))
+
+    def people(self, tier: int = MAIN_TIER) -> Segmentation:
+        """Return people's labels for a tier, with their blank stretches."""
+        with self._store.transaction(reading=True):
+            tracks = self.tracks()
+            return self._layers_of(tracks, self._own_name(tracks, tier), tier).people
+
+    def was_trained_on(self, track: Track) -> bool:
+        """Tell whether a prediction's model learned from this recording's labels.
+
+        A model that does not say is taken to have learned from the training split. Without a
+        split that is everything for a checkpoint, and nothing for another program's file.
+        """
+        if track.origin.exposure is not Exposure.UNKNOWN:
+            return track.origin.exposure is Exposure.TRAINED
+        if self.test or self.preferred(Role.TRUTH, track.tier) is None:
+            return False
+        return bool(track.origin.run or self._store.value("SELECT 1 FROM recordings WHERE test"))
 
     def segmentation(self) -> Segmentation:
         """Return what people have labelled: the truth, overridden by reviewed corrections."""
-        corrections, truth = self.corrections(), self.preferred(Role.TRUTH)
-        if truth and not len(corrections.truth):
-            corrections = replace(corrections, truth=truth.segmentation)
-        return corrections.human
+        return self.people().without_blank()
 
     def labels(self) -> list[str | None]:
-        """Return `segmentation()` as one name per frame, None where unlabelled."""
+        """Return `segmentation()` as one name per frame, None where blank or unlabelled."""
         return self.segmentation().to_labels()
 
     def paint(self, start: int, stop: int, label: str | None, track: str = CORRECTIONS) -> None:
-        """Label the frames `[start, stop)`, making the label if it is new. None unlabels them."""
+        """Label the frames `[start, stop)`, making the label if it is new. None clears them."""
         start, stop = index(start), index(stop)
-        description = "Clear" if label is None else f"Paint {label}"
-        self.edit(description, lambda shown: edits.paint(shown, start, stop, label), track)
+        if label == BLANK:
+            raise InputError("A label needs a name. Paint None to clear frames.")
+        description, name = ("Clear", BLANK) if label is None else (f"Paint {label}", label)
+
+        def painted(layers: Corrections) -> Track:
+            return layers.after(edits.paint(layers.shown, start, stop, name))
+
+        self.edit(description, painted, track, frame=start)
 
     def edit(
         self,
         description: str,
-        change: Callable[[Segmentation], edits.Edit],
+        change: Callable[[Corrections], Track],
         track: str = CORRECTIONS,
+        *,
         suggestion: Segmentation | None = None,
         frame: int | None = None,
-    ) -> None:
-        """Apply an edit to what a track shows, with `suggestion` where the caller shows its own.
+        extends: int | None = None,
+    ) -> int:
+        """Store what `change` makes of a track's latest layers, and return the step's number.
 
-        The history places it at `frame`, by default the first that it settles.
+        `suggestion` is the one that the caller shows, and `frame` where the history places the
+        step. With `extends`, the edit joins that step if it is still the last.
         """
-        with self._store.transaction():
-            corrections = self.corrections(track)
-            if suggestion is not None and suggestion.length == corrections.suggestion.length:
-                corrections = replace(corrections, suggestion=suggestion)
-            edit = change(corrections.shown)
-            if frame is None and len(edit.touched):
-                frame = int(edit.touched.starts[0])
-            self._commit(description, {track: corrections.after(edit)}, frame)
-
-    def release(
-        self, start: int, stop: int, track: str = CORRECTIONS, description: str = "Unreview"
-    ) -> None:
-        """Make frames unreviewed again, so that the truth or the suggestion shows."""
-        with self._store.transaction():
-            released = self.corrections(track).released(edits.mask(len(self), start, stop))
-            self._commit(description, {track: released}, start)
+        with self._history.step(description, StepKind.EDIT, self.id, frame, extends) as number:
+            layers = self.corrections(track)
+            if suggestion is not None and suggestion.length == layers.suggestion.length:
+                layers = layers.over(suggestion)
+            if (changed := change(layers)) != layers.track:
+                self._table.write(changed)
+                self.note_progress()
+        return number
 
     def toggle_point(self, point: Point, track: str = CORRECTIONS) -> None:
         """Mark a point event, or remove it if it is there."""
         with self._store.transaction():
             edits.mask(len(self), point.frame, point.frame + 1)
             own = self.corrections(track).track
-            points = tuple(sorted(set(own.points) ^ {point}))
-            verb = "Mark" if point in points else "Unmark"
-            self._commit(f"{verb} {point.label}", {track: replace(own, points=points)}, point.frame)
+            toggled = replace(own, points=tuple(sorted(set(own.points) ^ {point})))
+            verb = "Mark" if point in toggled.points else "Unmark"
+            self.edit(f"{verb} {point.label}", lambda _: toggled, track, frame=point.frame)
 
-    def annotate_point(self, point: Point, note: str, track: str = CORRECTIONS) -> None:
+    def new_track(self, name: str) -> None:
+        """Add an editable track for another subject, which is a tier of the whole project."""
+        with self.editing(f"Add track {name}") as table:
+            if name in self.tracks() or name in (CORRECTIONS, self._tiers[MAIN_TIER].name):
+                raise InputError(f"{self.name} needs a new, non-empty name for this track.")
+            table.write(self.corrections(self.own_track(self._tiers.add(name))).track)
+
+    @contextmanager
+    def editing(self, description: str, kind: StepKind = StepKind.EDIT) -> Iterator[TrackTable]:
+        """Change the tracks in one step. For this package's own use."""
+        with self._history.step(description, kind, self.id), self.writing() as table:
+            yield table
+
+    @contextmanager
+    def writing(self) -> Iterator[TrackTable]:
+        """Change the tracks, in whichever step is open or in none. For this package's own use."""
         with self._store.transaction():
-            own = self.corrections(track).track
-            points = tuple(p._replace(note=note) if p == point else p for p in own.points)
-            self._commit("Note", {track: replace(own, points=points)}, point.frame)
-
-    def toggle_suggestions(self) -> None:
-        """Hide or show the model's suggestions in this recording, to label it unaided."""
-        with self._store.transaction():
-            own = self.corrections().track
-            hidden = own.source == CORRECTIONS
-            changed = replace(own, source="" if hidden else CORRECTIONS)
-            self._commit(f"{'Show' if hidden else 'Hide'} the suggestions", {CORRECTIONS: changed})
-
-    def start_from(self, source: str, track: str = CORRECTIONS) -> None:
-        """Fill a track's unreviewed frames from a truth or prediction track."""
-        with self._store.transaction():
-            own, other = self.corrections(track).track, self._track(source)
-            if other.role is Role.CORRECTIONS:
-                raise InputError("Corrections start from a truth or a prediction.")
-            points = tuple(sorted({*own.points, *other.points}))
-            changed = replace(own, source=source, points=points)
-            self._commit(f"Start from {source}", {track: changed})
-
-    def new_track(self, name: str, source: str = "") -> None:
-        """Add an editable track, for another subject or annotator."""
-        with self._store.transaction():
-            self._check_new_name(name)
-            empty = Segmentation.from_segments(len(self))
-            points = self._track(source).points if source else ()
-            self._commit(
-                f"Add track {name}",
-                {name: Track(name, empty, points, Role.CORRECTIONS, empty, source)},
-            )
-
-    def rename_track(self, name: str, new_name: str) -> None:
-        with self._store.transaction():
-            self._check_new_name(new_name)
-            tracks = self.history.tracks()
-            changes: dict[str, Track | None] = {
-                other: replace(track, source=new_name)
-                for other, track in tracks.items()
-                if track.source == name
-            }
-            changes |= {
-                name: None,
-                new_name: replace(tracks[self._track(name).name], name=new_name),
-            }
-            self.history.commit(f"Rename {name} to {new_name}", changes)
-            self.history.set_origin(new_name, self.history.origins()[name])
-
-    def remove_track(self, name: str) -> None:
-        with self._store.transaction():
-            self._commit(f"Remove track {self._track(name).name}", {name: None})
-
-    def prefer(self, name: str, role: Role) -> None:
-        """Make any track but Corrections the first of `role`, truth or prediction."""
-        with self._store.transaction():
-            if name == CORRECTIONS:
-                raise InputError(f"{CORRECTIONS} always stays editable.")
-            changed = replace(self.history.tracks()[self._track(name).name], role=role)
-            if changed.reviewed is not None:
-                layers = self.corrections(name)
-                changed = Track(name, layers.human, layers.track.points, role)
-            changed = replace(changed, rank=min(self._ranks()) - 1)
-            self._commit(f"Use {name} as {role}", {name: changed})
-
-    def add_track(
-        self, track: Track, origin: Origin, subject: str | Path = "", how: str | None = None
-    ) -> str:
-        """Store an imported or predicted track on its own grid, and return the name that it gets.
-
-        It replaces only a track of that name from the same file or from a run; otherwise it is
-        numbered. Replacing an imported track is a step that can be undone.
-        """
-        with self._store.transaction():
-            media = self.media
-            fitted = media.fitted([track.segmentation.length], str(subject or track.name), how)
-            if fitted.grids != media.grids:
-                write_media(self._store, self.id, fitted)
-            name, truth = self._free_name(track.name, origin), self.preferred(Role.TRUTH)
-            ranks, old = self._ranks(), self.history.tracks().get(name)
-            leads = bool(origin.run or origin.arrays)
-            track = replace(track, name=name, rank=min(ranks) - 1 if leads else max(ranks) + 1)
-            if origin.file and name in self.history.origins():
-                if old and (old.reviewed is None) == (track.reviewed is None):
-                    track = replace(track, role=old.role, rank=old.rank)
-                changes = {name: track} | self._points_carried(truth, track)
-                self.history.commit(f"Import {name} again", changes)
-            else:
-                self.history.put(track, hidden_labels=not origin.file and not origin.arrays)
-                self.history.commit("Import points", self._points_carried(truth, track))
-            self.history.set_origin(name, origin)
-            self._note_progress()
-        return name
+            yield self._table
+            self.note_progress()
 
     def undo(self) -> Step | None:
-        """Take back this recording's last step, and return it."""
-        with self._store.transaction():
-            step = self.history.step(self.history.head)
-            if step:
-                self.go_to(step.number - 1)
-        return step
+        """Take back the last edit of this recording, and return its step."""
+        return self._history.undo(Scope(StepKind.EDIT, self.id))
 
     def redo(self) -> Step | None:
-        with self._store.transaction():
-            step = self.history.step(self.history.head + 1)
-            if step:
-                self.go_to(step.number)
-        return step
+        return self._history.redo(Scope(StepKind.EDIT, self.id))
 
-    def go_to(self, step: int) -> None:
-        """Undo or redo until `step` is the last one applied; 0 is before the first."""
-        with self._store.transaction():
-            if step and self.history.step(step) is None:
-                raise InputError(f"{self.name} has no step {step}.")
-            self.history.go_to(step)
-            self._note_progress()
-
-    def _check_new_name(self, name: str) -> None:
-        if not name.strip() or name == CORRECTIONS or name in self.tracks():
-            raise InputError(f"{self.name} needs a new, non-empty name for this track.")
-
-    def _track(self, name: str) -> Track:
-        tracks = self.tracks()
-        if name not in tracks:
-            raise InputError(f"{self.name} has no track {name!r}.{did_you_mean(name, tracks)}")
-        return tracks[name]
-
-    def _commit(
-        self, description: str, changes: Mapping[str, Track | None], frame: int | None = None
-    ) -> None:
-        self.history.commit(description, changes, frame)
-        self._note_progress()
-
-    def _ranks(self) -> list[int]:
-        return [0, *(track.rank for track in self.history.tracks().values())]
-
-    def _free_name(self, wanted: str, origin: Origin) -> str:
-        taken = self.history.origins()
-
-        def is_free(name: str) -> bool:
-            if name not in taken:
-                return name != CORRECTIONS
-            if origin.file:
-                return same_place(taken[name].file, origin.file, self._store.folder)
-            return bool(taken[name].run) and self.history.was_only_predicted(name)
-
-        return next(filter(is_free, chain([wanted], (f"{wanted} {n}" for n in count(2)))))
-
-    def _points_carried(self, truth: Track | None, new: Track) -> dict[str, Track]:
-        """Corrections hold a copy of the truth's point events, which follows a new truth."""
-        own = self.tracks().get(CORRECTIONS)
-        if not own or new.role is not Role.TRUTH or (truth and truth.name != new.name):
-            return {}
-        before, after = (
-            set(truth.points if truth else ()),
-            set(self.media.track_on_frames(new).points),
+    def note_progress(self) -> None:
+        """Store the share of the frames that people have decided, over the tiers coded here."""
+        tracks = self.tracks().values()
+        tiers = {own.tier for own in tracks if own.role in (Role.TRUTH, Role.CORRECTIONS)}
+        decided = [self.people(tier) for tier in tiers or [MAIN_TIER]]
+        self._store.write(
+            "INSERT INTO summaries (recording, progress) VALUES (?1, ?2) "
+            "ON CONFLICT (recording) DO UPDATE SET progress = ?2",
+            *(self.id, sum(own.labelled_frames / own.length for own in decided) / len(decided)),
         )
-        points = tuple(sorted(set(own.points) - (before - after) | (after - before)))
-        return {} if points == own.points else {CORRECTIONS: replace(own, points=points)}
 
-    def _note_progress(self) -> None:
-        progress = self.corrections().settled.labelled_frames / len(self)
-        self._store.write("UPDATE recordings SET progress = ? WHERE id = ?", progress, self.id)
+    def _laid(self, media: Media) -> dict[str, Track]:
+        # A prediction outlives the features that it was made from, if adding those is undone.
+        laid = (own for own in self._table.read().values() if media.holds(own.segmentation.length))
+        return {track.name: track for track in sorted(laid, key=lambda track: track.rank)}
+
+    def _layers_of(self, tracks: Mapping[str, Track], name: str, tier: int) -> Corrections:
+        own, timebase, gaps_blank = tracks.get(name), self.media.timebase, False
+        source = tracks.get(own.filling.source or "") if own else None
+        truth = source if source and source.role is Role.TRUTH else None
+        suggester = source if source and source.role is Role.PREDICTION else None
+        if own is None or own.role is Role.CORRECTIONS:
+            truth = truth or _first(tracks, Role.TRUTH, tier)
+            suggester = suggester or _first(tracks, Role.PREDICTION, tier)
+            # A tier that nobody has coded here may be newer than the mark.
+            gaps_blank = bool(self._cell("gaps_blank") and (tier == MAIN_TIER or own or truth))
+        if own and own.filling.hides_suggestions:
+            suggester = None
+
+        parts, known = (own, truth, suggester, timebase, gaps_blank), self._layers.get((name, tier))
+        if known is None or any(old is not new for old, new in zip(known[0], parts, strict=True)):
+            empty = Segmentation.from_segments(timebase.frames)
+            points = truth.points if truth else ()
+            layers = Corrections(
+                own or Track(name, empty, points, Role.CORRECTIONS, empty, tier=tier),
+                truth.seen if truth else empty,
+                suggester.seen if suggester else empty,
+                suggester.name if suggester else "",
+                gaps_blank,
+                timebase.frames_in(_NEAR_SECONDS),
+            )
+            known = self._layers[name, tier] = (parts, layers)
+        return known[1]
+
+    def _own_name(self, tracks: Mapping[str, Track], tier: int) -> str:
+        if own := _first(tracks, Role.CORRECTIONS, tier):
+            return own.name
+        name = CORRECTIONS if tier == MAIN_TIER else self._tiers[tier].name
+        while name in tracks or (name == CORRECTIONS and tier != MAIN_TIER):
+            name += ", corrected"
+        return name
+
+    def _editable(self, tracks: Mapping[str, Track], name: str) -> tuple[str, int]:
+        """Return the name and tier of the editable track that a name means."""
+        if name in tracks and tracks[name].role.editable:
+            return name, tracks[name].tier
+        for tier in self._tiers:
+            own = self._own_name(tracks, tier.id)
+            if name == own or (name and name == tier.name):
+                return own, tier.id
+        raise InputError(f"{self.name} has no editable track {name!r}.")
+
+    def _cell(self, column: str) -> Any:
+        value = self._store.value(f"SELECT {column} FROM recordings WHERE id = ?", self.id)
+        if value is None:
+            raise InputError(f"{self.name} has been removed from the project.")
+        return value
+
+    def _set_cells(self, description: str, **cells: object) -> None:
+        with self.editing(description, StepKind.OTHER):
+            for column, value in cells.items():
+                sql = f"UPDATE recordings SET {column} = ? WHERE id = ?"
+                self._store.write(sql, value, self.id)
+
+
+def _first(tracks: Mapping[str, Track], role: Role, tier: int) -> Track | None:
+    return next((own for own in tracks.values() if own.role is role and own.tier == tier), None)

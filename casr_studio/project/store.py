@@ -1,4 +1,4 @@
-"""The SQLite file of a project: its schema, transactions and backups."""
+"""The SQLite file of a project: its transactions and backups."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from typing import Any
 
 from casr_studio.core.errors import StoreError
 from casr_studio.core.files import replacing
+from casr_studio.project.schema import FORMAT_VERSION, STATEMENTS
 
 FILE_NAME = "project.sqlite"
-FORMAT_VERSION = 1
 _BACKUPS_KEPT = 10
 _SECONDS_BETWEEN_BACKUPS = 240
 _LOCK_WAIT_SECONDS = 20
@@ -27,48 +27,11 @@ _PRAGMAS = (
     "journal_mode = PERSIST",
     "journal_size_limit = 1048576",
     "synchronous = FULL",
+    "fullfsync = ON",  # A plain fsync on macOS stops at the drive's cache.
+    "temp_store = MEMORY",
     "foreign_keys = ON",
     "trusted_schema = OFF",
 )
-
-# docs/projects.md describes these tables.
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE labels (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, colour TEXT NOT NULL,
-    key TEXT NOT NULL, background INTEGER NOT NULL, hidden INTEGER NOT NULL,
-    merged_into INTEGER REFERENCES labels DEFERRABLE INITIALLY DEFERRED);
-CREATE UNIQUE INDEX label_names ON labels (name) WHERE merged_into IS NULL;
-CREATE TABLE label_steps (
-    number INTEGER PRIMARY KEY, description TEXT NOT NULL, before TEXT NOT NULL,
-    after TEXT NOT NULL, undone INTEGER NOT NULL DEFAULT 0);
-CREATE TABLE recordings (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE,
-    frames INTEGER NOT NULL, video TEXT, features TEXT, grids TEXT NOT NULL DEFAULT '[]',
-    test INTEGER NOT NULL DEFAULT 0, done INTEGER NOT NULL DEFAULT 0,
-    progress REAL NOT NULL DEFAULT 0, doubt REAL, head INTEGER NOT NULL DEFAULT 0);
-CREATE TABLE frame_times (
-    recording INTEGER PRIMARY KEY REFERENCES recordings ON DELETE CASCADE, times BLOB NOT NULL);
-CREATE TABLE tracks (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    recording INTEGER NOT NULL REFERENCES recordings ON DELETE CASCADE,
-    name TEXT NOT NULL, version INTEGER NOT NULL DEFAULT 0, origin TEXT NOT NULL DEFAULT '{{}}',
-    UNIQUE (recording, name));
-CREATE TABLE items (
-    track INTEGER NOT NULL REFERENCES tracks ON DELETE CASCADE, kind INTEGER NOT NULL,
-    start INTEGER NOT NULL, stop INTEGER NOT NULL, label INTEGER REFERENCES labels,
-    note TEXT NOT NULL, born INTEGER NOT NULL, died INTEGER);
-CREATE INDEX items_in_order ON items (track, kind, start);
-CREATE TABLE steps (
-    recording INTEGER NOT NULL REFERENCES recordings ON DELETE CASCADE,
-    number INTEGER NOT NULL, description TEXT NOT NULL, frame INTEGER, tracks TEXT NOT NULL,
-    PRIMARY KEY (recording, number));
-CREATE TABLE runs (name TEXT PRIMARY KEY, track TEXT NOT NULL, labels TEXT NOT NULL);
-CREATE TABLE imports (place TEXT PRIMARY KEY, waiting INTEGER NOT NULL);
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
-"""
 
 
 class DamagedError(StoreError):
@@ -112,7 +75,7 @@ def create_store(folder: Path) -> None:
     with replacing(folder / FILE_NAME) as draft:
         try:
             with closing(sqlite3.connect(draft)) as connection:
-                connection.executescript(_SCHEMA)
+                connection.executescript(";".join(["BEGIN", *STATEMENTS, "COMMIT"]))
         except sqlite3.Error as error:
             raise StoreError(f"{folder} could not be created: {error}.") from error
 
@@ -208,6 +171,10 @@ class Store:
             raise
         finally:
             self._depth -= 1
+
+    @property
+    def format_version(self) -> int:
+        return int(self.value("PRAGMA user_version"))
 
     @property
     def outside_version(self) -> int:

@@ -68,7 +68,7 @@ def dataset_figure_data(
         timebase = Timebase.uniform(steps, rate) if rate else Timebase(steps)
         truth = {_TRUTH: example.labels} if len(example.labels) else {}
         title = next(iter(truth), "")
-        return Labelled(key, timebase, truth | tracks, title, title, tuple(tracks), seen)
+        return Labelled(key, timebase, truth | tracks, title, tuple(tracks), seen)
 
     def recordings(monitor: Monitor) -> list[Labelled]:
         found = []

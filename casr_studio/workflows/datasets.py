@@ -1,6 +1,6 @@
 """Labelled examples, from a project or from a folder in the MS-TCN layout."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +8,7 @@ from casr_studio.core.errors import AmbiguousError, InputError
 from casr_studio.core.labels import BACKGROUND_NAMES
 from casr_studio.core.progress import SILENT, Monitor, Part, Progress
 from casr_studio.core.segmentation import Segmentation
+from casr_studio.core.tiers import MAIN_TIER
 from casr_studio.features.model_inputs import open_input
 from casr_studio.formats.datasets.mstcn import Entry, read_dataset
 from casr_studio.formats.labels import read_labels
@@ -18,8 +19,8 @@ from casr_studio.learning.examples import Example, TrainingSet
 from casr_studio.project.media import Media
 from casr_studio.project.project import Project
 from casr_studio.project.store import is_project
-from casr_studio.workflows.project_features import fill_features, media_of
-from casr_studio.workflows.project_scores import truth_of
+from casr_studio.workflows.project_examples import Gaps, answer_gaps, check_gaps, project_examples
+from casr_studio.workflows.project_features import media_of
 
 
 @dataclass(frozen=True)
@@ -31,14 +32,18 @@ class Dataset:
     background: frozenset[str]
     train: tuple[Example, ...]
     test: tuple[Example, ...]
+    label_ids: Mapping[str, int] | None = None
+    tier: str = ""
+    left_out: tuple[str, ...] = ()
+    """A sentence for each labelled recording that cannot be used."""
 
     def training_set(self) -> TrainingSet:
         if not self.train:
+            advice = "Label some frames of a recording that is not marked as test."
             raise InputError(
-                f"{self.name} has nothing to train on. Label some frames of a recording that has "
-                "a video or features and is not marked as test."
+                f"{self.name} has nothing to train on. {' '.join(self.left_out[:3]) or advice}"
             )
-        return TrainingSet(self.train, self.labels)
+        return TrainingSet(self.train, self.labels, self.label_ids, self.tier)
 
 
 def dataset_splits(path: Path) -> tuple[int, ...]:
@@ -46,7 +51,14 @@ def dataset_splits(path: Path) -> tuple[int, ...]:
     return (1,) if is_project(path) else tuple(read_dataset(path).splits) or (1,)
 
 
-def load_dataset(path: Path, split: int | None = None, monitor: Monitor = SILENT) -> Dataset:
+def load_dataset(
+    path: Path,
+    split: int | None = None,
+    monitor: Monitor = SILENT,
+    *,
+    tier: str | None = None,
+    gaps: Gaps | None = None,
+) -> Dataset:
     """Load one split, by default the first, extracting features from videos that lack them."""
     splits = dataset_splits(path)
     if split is not None and split not in splits:
@@ -54,8 +66,9 @@ def load_dataset(path: Path, split: int | None = None, monitor: Monitor = SILENT
         raise InputError(f"{path} has no split {split}. Choose from: {known}.")
     if is_project(path):
         with Project.open(path) as project:
-            fill_features(project, monitor)
-            return project_dataset(project)
+            return project_dataset(project, tier, gaps, monitor)
+    if tier is not None:
+        raise InputError(f"{path} is a dataset folder, which has no tiers. Leave out the tier.")
 
     folder = read_dataset(path)
     labelled = tuple(name for name, entry in folder.entries.items() if entry.truth)
@@ -114,24 +127,19 @@ def _on_features(
     return features, media.on_steps(media.on_frames(truth), features.steps)
 
 
-def project_dataset(project: Project) -> Dataset:
-    """Train on the truth as people corrected it, and test on what the window scores against."""
-    train: list[Example] = []
-    test: list[Example] = []
-    for summary in sorted(project.summaries()):  # As a bundle lists them, for the same result.
-        if not summary.has_features:
-            continue
-        recording = project[summary.name]
-        media = recording.media
-        assert media.features is not None
-        labels = truth_of(recording) if summary.test else recording.segmentation()
-        labels = media.on_steps(labels, media.features.steps)
-        if len(labels):
-            (test if summary.test else train).append(Example(summary.name, media.features, labels))
-    labels_used = _used(project.labels.names, train)
-    return Dataset(project.name, labels_used, project.labels.background, tuple(train), tuple(test))
-
-
-def _used(names: Sequence[str], examples: Sequence[Example]) -> tuple[str, ...]:
-    used = {name for example in examples for name in example.labels.names}
-    return tuple(name for name in names if name in used)
+def project_dataset(
+    project: Project, tier: str | None = None, gaps: Gaps | None = None, monitor: Monitor = SILENT
+) -> Dataset:
+    """Take people's labels for a tier, by default the main one. `gaps` answers `check_gaps`."""
+    key = MAIN_TIER if tier is None else project.tiers.named(tier)
+    if gaps is not None:
+        answer_gaps(project, gaps, key)
+    check_gaps(project, key)
+    found = project_examples(project, key, monitor)
+    own = found.training_set
+    return Dataset(
+        *(project.name, own.labels, project.labels.background, own.examples, found.test),
+        label_ids=own.label_ids,
+        tier=own.tier,
+        left_out=found.left_out,
+    )

@@ -7,8 +7,8 @@ from casr_studio.core.errors import InputError
 from casr_studio.core.rows import Rows
 from casr_studio.core.segmentation import Ints
 from casr_studio.formats.streams.features import FeatureSource
+from casr_studio.project.arrays import Arrays
 from casr_studio.project.media import Media
-from casr_studio.project.predictions import Arrays
 from casr_studio.project.project import Project
 from casr_studio.project.recording import Recording
 
@@ -35,15 +35,10 @@ class FeatureLoader:
 
 def feature_loaders(project: Project, recording: Recording) -> dict[str, FeatureLoader]:
     """Offer the input, then the hidden features of each track that a run predicted."""
-    media, tracks, origins = (
-        recording.media,
-        recording.history.tracks(),
-        recording.history.origins(),
-    )
-    loaders = {}
+    media, loaders = recording.media, {}
     if media.features:
         loaders[INPUT] = FeatureLoader(media, media.features.steps, media.features)
-    for name in sorted(tracks):
-        if origins[name].run and (arrays := project.predictions.arrays(recording, name)):
-            loaders[name] = FeatureLoader(media, tracks[name].segmentation.length, arrays)
+    for name, track in sorted(recording.native_tracks().items()):
+        if track.origin.run and (arrays := project.predictions.arrays(track)):
+            loaders[name] = FeatureLoader(media, track.segmentation.length, arrays)
     return loaders

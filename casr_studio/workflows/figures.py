@@ -11,14 +11,16 @@ from typing import TypeVar
 from casr_studio.analysis.statistics import transition_counts
 from casr_studio.core.errors import InputError
 from casr_studio.core.files import replacing
+from casr_studio.core.labels import BACKGROUND, BACKGROUND_COLOUR, BLANK
 from casr_studio.core.progress import Monitor, Progress
+from casr_studio.core.tiers import MAIN_TIER
 from casr_studio.core.tracks import Role
 from casr_studio.figures.catalogue import FORMATS, FigureKind
 from casr_studio.figures.data import FigureData, Labelled, Subject
 from casr_studio.formats.parsing.table import write_table
-from casr_studio.project.predictions import Adjacency, Arrays
+from casr_studio.project.arrays import Adjacency, Arrays
 from casr_studio.project.project import Project
-from casr_studio.project.recording import CORRECTIONS, Recording
+from casr_studio.project.recording import Recording
 from casr_studio.workflows.feature_loaders import feature_loaders
 
 T = TypeVar("T")
@@ -38,21 +40,26 @@ def export_figure(kind: FigureKind, subject: Subject, path: Path) -> None:
         raise InputError(f"{path.name} needs one of these suffixes: {known}.")
 
 
-def project_figure_data(project: Project, name: str) -> FigureData:
+def project_figure_data(project: Project, name: str, tier: int = MAIN_TIER) -> FigureData:
     """Take a snapshot of one recording. Its functions work on any thread."""
     recording, folder, background = project[name], project.folder, project.labels.background
-    labelled, features = _labelled(recording), feature_loaders(project, recording)
+    if BACKGROUND not in project.labels.names:
+        background |= {BACKGROUND}
+    labelled, features = _labelled(recording, tier), feature_loaders(project, recording)
 
     @_once
     def recordings(monitor: Monitor) -> list[Labelled]:
-        return _each(folder, _labelled, monitor)
+        return _each(folder, partial(_labelled, tier=tier), monitor)
 
     @_once
     def usual(monitor: Monitor) -> Counter[tuple[str, str]]:
-        found = _each(folder, lambda r: None if r.test else r.segmentation().merged(), monitor)
+        found = _each(
+            folder, lambda r: None if r.test else r.people(tier).without_blank().merged(), monitor
+        )
         return transition_counts(filter(None, found), background)
 
     colours = {label.name: label.colour for label in project.labels} | project.labels.colours
+    colours.setdefault(BACKGROUND, BACKGROUND_COLOUR)
     stored = [loader.source for loader in features.values() if isinstance(loader.source, Arrays)]
     adjacency = partial(_first_adjacency, stored)
     return FigureData(
@@ -60,31 +67,26 @@ def project_figure_data(project: Project, name: str) -> FigureData:
     )
 
 
-def _labelled(recording: Recording) -> Labelled:
-    """Corrections count only as far as people have settled them."""
-    stored, origins = recording.tracks(), recording.history.origins()
+def _labelled(recording: Recording, tier: int) -> Labelled:
+    """People's labels are the truth. An import that they corrected is shown beside them."""
+    stored = {name: track for name, track in recording.tracks().items() if track.tier == tier}
+    layers = recording.corrections(recording.own_track(tier))
     truths = [name for name, track in stored.items() if track.role is Role.TRUTH]
     predicted = sorted(name for name, track in stored.items() if track.role is Role.PREDICTION)
-    tracks = {name: stored[name].segmentation for name in (*truths, *predicted)}
+    tracks = {name: stored[name].seen for name in (*truths, *predicted)}
+    people = next((name for name in truths if tracks[name] == layers.people), layers.track.name)
+    tracks[people] = layers.people
     for name, track in stored.items():
-        if track.role is Role.CORRECTIONS and track.reviewed:
-            tracks[name] = recording.corrections(name).human
-    corrected = CORRECTIONS
-    if truths and CORRECTIONS in tracks and not len(recording.corrections().truth):
-        # The window then shows a prediction beneath the corrections, and would score otherwise.
-        corrected = "Corrected truth"
-        del tracks[CORRECTIONS]
-        tracks[corrected] = recording.segmentation()
+        if track.role is Role.OPINION and track.reviewed:
+            tracks[name] = recording.corrections(name).people
     tracks = {name: track for name, track in tracks.items() if len(track)}
-    truth = next((name for name in (*truths, CORRECTIONS) if name in tracks), "")
     return Labelled(
         recording.name,
         recording.media.timebase,
-        tracks,
-        truth,
-        corrected if corrected in tracks else truth,
+        {name: track.renamed({BLANK: BACKGROUND}) for name, track in tracks.items()},
+        people if people in tracks else "",
         tuple(name for name in predicted if name in tracks),
-        {name for name in predicted if origins[name].seen},
+        {name for name in predicted if recording.was_trained_on(stored[name])},
     )
 
 
@@ -110,4 +112,4 @@ def _once(function: Callable[[Monitor], T]) -> Callable[[Monitor], T]:
 
 
 def _first_adjacency(candidates: Sequence[Arrays]) -> Adjacency | None:
-    return next(filter(None, (arrays.adjacency() for arrays in candidates)), None)
+    return next(filter(None, (arrays.head_adjacency() for arrays in candidates)), None)

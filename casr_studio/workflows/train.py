@@ -1,77 +1,150 @@
-"""Training a project's linked pair of runs, without and with CASR, and filling their tracks.
+"""Training a tier's model in a project, and filling its Backbone and CASR tracks.
 
-Each job opens the project by its folder, and returns lines for the user to read.
+Each job opens the project by its folder. It holds no transaction while it computes, so that the
+window's edits never wait for it. Torch loads only when a job runs.
 """
 
-import hashlib
-import re
-import shutil
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from pathlib import Path
-from typing import Any, NamedTuple
+from __future__ import annotations
 
-from casr_studio.core.errors import InputError
+import hashlib
+import shutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from casr_studio.core.errors import CasrError, InputError
 from casr_studio.core.files import replacing
 from casr_studio.core.progress import SILENT, Monitor, Part
+from casr_studio.core.segmentation import Segmentation
+from casr_studio.core.tiers import MAIN_TIER
+from casr_studio.core.tracks import BACKBONE, CASR
 from casr_studio.formats.mapping import find_mapping
-from casr_studio.learning.devices import describe_device
-from casr_studio.learning.examples import TrainingSet
-from casr_studio.learning.importing import import_checkpoint
+from casr_studio.learning.examples import TrainingSet, fingerprint
 from casr_studio.learning.recipes import Recipe, make_recipe, refining_recipe
-from casr_studio.learning.runs import FILES, RECORD, WEIGHTS, read_run
-from casr_studio.learning.training import train
+from casr_studio.learning.runs import FILES, WEIGHTS, Run, is_whole, read_run, write_run
 from casr_studio.project.predictions import ProjectRun
 from casr_studio.project.project import Project
-from casr_studio.workflows.datasets import project_dataset
-from casr_studio.workflows.predict import predict_project
-from casr_studio.workflows.project_features import fill_features
+from casr_studio.workflows.predict import Predictor, fill_tracks
+from casr_studio.workflows.project_examples import check_gaps, example_of, project_examples
 
-BACKBONE, CASR = "Backbone", "CASR"
-_RETRAINED = "retrained"
-_SHARE_OF_PREDICTING = 0.08
+if TYPE_CHECKING:
+    from casr_studio.learning.model import Model
+
+_SHARE_OF_PREDICTING = 0.1
+_BOTH = (BACKBONE, CASR)
 
 
-class _Arm(NamedTuple):
-    track: str
+class Trained(NamedTuple):
+    """A sentence on what was trained on, and one for each recording that was left out."""
+
+    summary: str
+    problems: list[str]
+
+
+@dataclass(frozen=True)
+class _Arm:
+    """One run to train. The paper's recipe needs two, since its CASR is part of the training."""
+
+    tracks: tuple[str, ...]
     recipe: Recipe
     parent: ProjectRun | None = None
 
 
-def train_pair(folder: Path, settings: Mapping[str, Any], monitor: Monitor = SILENT) -> list[str]:
-    """Train both arms with the same seed, data order and steps. `settings` go to `make_recipe`."""
-    arms = [
-        _Arm(track, make_recipe(**{**settings, "casr": track == CASR}))
-        for track in (BACKBONE, CASR)
-    ]
+def train_project(
+    folder: Path,
+    settings: Mapping[str, Any],
+    tier: int = MAIN_TIER,
+    shown: str | None = None,
+    monitor: Monitor = SILENT,
+) -> Trained:
+    """Train from fresh weights. `settings` go to `make_recipe`.
+
+    The recording `shown` gets its Backbone track while the refiner still trains.
+    """
     with Project.open(folder) as project:
-        return _teach(project, arms, "trained", monitor)
+        check_gaps(project, tier)
+        return _train(project, _arms(make_recipe(**settings)), tier, shown, monitor)
 
 
-def refine_pair(folder: Path, run_name: str, monitor: Monitor = SILENT) -> list[str]:
-    """Fine-tune a run with CASR, and give the Backbone arm the same extra steps without it."""
+def retrain_project(folder: Path, tier: int = MAIN_TIER, monitor: Monitor = SILENT) -> Trained:
+    """Continue the tier's last model on today's labels, or train afresh if it has none."""
+    with Project.open(folder) as project:
+        check_gaps(project, tier)
+        return _retrain(project, tier, monitor)
+
+
+def keep_up(folder: Path, tier: int = MAIN_TIER, monitor: Monitor = SILENT) -> Trained | None:
+    """Retrain unasked. That never replaces a model that was brought in, and asks nothing."""
+    with Project.open(folder) as project:
+        if any(run.imported for run in project.predictions.latest() if run.tier == tier):
+            return None
+        try:
+            project_examples(project, tier, monitor).training_set.usable()
+        except InputError:
+            return None  # Train says why, when it is pressed.
+        return _retrain(project, tier, monitor)
+
+
+def refine_run(folder: Path, run_name: str, monitor: Monitor = SILENT) -> Trained:
+    """Give a run's backbone, as it is, a refiner and priors from the project's labels."""
+    from casr_studio.learning.training import add_refiner
+
     with Project.open(folder) as project:
         parent = project.predictions.run(run_name)
-        arms = [_continued(project, track, parent) for track in (BACKBONE, CASR)]
-        return _teach(project, arms, "refined", monitor)
+        check_gaps(project, parent.tier)
+        examples = project_examples(project, parent.tier, monitor)
+        training_set, source = examples.checked(), _folder(project, parent)
+        name = _run_name("refined", training_set, parent)
+        out, part = project.predictions.run_folder(name), Part(monitor, 0, 0.5)
+        run = add_refiner(training_set, source, out, part)
+        added = _record(run, _BOTH, parent.tier, parent)._replace(imported=parent.imported)
+        problems = _finish(project, [added], Part(monitor, 0.5, 1))
+        return Trained(examples.summary(), [*examples.left_out, *problems])
 
 
-def retrain_pair(folder: Path, monitor: Monitor = SILENT) -> list[str]:
-    """Continue each arm's last run on today's labels, or train afresh if there is none."""
+def adapt_project(folder: Path, tier: int = MAIN_TIER, monitor: Monitor = SILENT) -> list[str]:
+    """Adapt the tier's model to the recordings that are not fully labelled, and fill CASR anew.
+
+    A test recording counts as unlabelled, so its labels are never read.
+    """
+    from casr_studio.learning.adapting import adapt
+    from casr_studio.learning.model import Model
+
     with Project.open(folder) as project:
-        last = {run.track: run for run in project.predictions.latest()}
-        if BACKBONE in last and CASR in last:
-            arms = [_continued(project, track, last[track]) for track in (BACKBONE, CASR)]
-            notes = _teach(project, arms, _RETRAINED, monitor)
-            _drop_superseded(project)
-            return notes
-        settings = project.setting("recipe", {})
-    return train_pair(folder, settings, monitor)
+        latest = [run for run in project.predictions.latest() if run.tier == tier]
+        if [run.tracks for run in latest] != [_BOTH]:
+            return []
+        (parent,), recordings = latest, []
+        model = Model.load(_folder(project, parent))
+        known = set(model.run.labels)
+        for recording in project:
+            people = recording.people(tier)
+            if recording.test or not known.issuperset(people.names):
+                people = Segmentation.from_segments(people.length)
+            try:
+                if people.labelled_frames < people.length:
+                    example = example_of(recording, people)
+                    model.run.input_from(example.features)
+                    recordings.append(example)
+            except CasrError:
+                continue  # Predicting has said what is wrong with it.
+        if model.run.refiner is None or not recordings:
+            return []
+        name = _run_name("adapted", TrainingSet(tuple(recordings), ()), parent)
+        out = project.predictions.run_folder(name)
+        run = adapt(model, recordings, out, Part(monitor, 0, 0.8))
+        adapted = _record(run, (CASR,), tier, parent)
+        return _finish(project, [adapted], Part(monitor, 0.8, 1))
 
 
-def add_run(folder: Path, source: Path, monitor: Monitor = SILENT) -> list[str]:
+def add_run(
+    folder: Path, source: Path, tier: int = MAIN_TIER, monitor: Monitor = SILENT
+) -> list[str]:
     """Bring a run's folder or an authors' checkpoint into a project, and predict with it."""
-    source = source.parent if source.name in (RECORD, WEIGHTS) else source
+    from casr_studio.learning.importing import import_checkpoint
+
+    source = source.parent if source.name in FILES else source
     with Project.open(folder) as project:
         stamp = (source / WEIGHTS if source.is_dir() else source).stat()
         name = f"imported-{_digest((source.name, stamp.st_size, stamp.st_mtime_ns))}"
@@ -90,87 +163,125 @@ def add_run(folder: Path, source: Path, monitor: Monitor = SILENT) -> list[str]:
             import_checkpoint(source, labels, out)
         run = read_run(out)
         widths = {own.media.features.width for own in project if own.media.features}
-        if widths and run.feature_width not in widths:
+        if widths and run.feature_width not in widths and run.pose_view is None:
             shutil.rmtree(out)
             raise InputError(
                 f"{source.name} reads {run.feature_width:,} features a step, but this project's "
                 f"have {min(widths):,}. Add the features that it was trained on first."
             )
-        track = CASR if run.recipe.casr else BACKBONE
-        project.predictions.add_run(ProjectRun(name, track, project.labels.ids(run.labels)))
-        project.set_setting("model_width", run.feature_width)
-    return predict_project(folder, [name], None, monitor=monitor)
+        tracks = _BOTH if run.refiner else (CASR,) if run.has_casr else (BACKBONE,)
+        with project.step(f"Add the labels of {source.name}"):
+            ids = project.labels.ids(run.labels)
+        return _finish(project, [ProjectRun(name, tracks, ids, tier, imported=True)], monitor)
 
 
-def report_device(monitor: Monitor = SILENT) -> tuple[str, str]:
-    """Return the device's name and any warning, as plain text that unpickles without torch."""
-    report = describe_device()
-    return report.name, report.warning
+def _arms(recipe: Recipe) -> list[_Arm]:
+    plain, casr = (recipe.model_copy(update={"casr": casr}) for casr in (False, True))
+    if recipe.name == "paper":
+        return [_Arm((BACKBONE,), plain), _Arm((CASR,), casr)]
+    return [_Arm(_BOTH, casr)]
 
 
-def _continued(project: Project, track: str, parent: ProjectRun) -> _Arm:
-    recipe = read_run(project.predictions.run_folder(parent.name)).recipe
-    return _Arm(track, refining_recipe(recipe, casr=track == CASR), parent)
-
-
-def _teach(project: Project, arms: Sequence[_Arm], verb: str, monitor: Monitor) -> list[str]:
-    notes = fill_features(project, monitor)
-    # In no transaction, so that the window's edits need not wait for a large project.
-    label_ids = {label.name: label.id for label in project.labels}
-    training_set = project_dataset(project).training_set()
-    label_ids = {n: label_ids.get(n) or project.labels[n].id for n in training_set.labels}
-    lessons = [
-        (e.name, list(e.labels), e.features.steps, e.features.path.stat().st_mtime_ns)
-        for e in training_set.examples
-        if e.features.path.exists()
+def _retrain(project: Project, tier: int, monitor: Monitor) -> Trained:
+    last = {
+        track: project.predictions.run(run.name)
+        for run in project.predictions.latest()
+        for track in run.tracks
+        if run.tier == tier
+    }
+    parent = last.get(BACKBONE) or last.get(CASR)
+    recipe = None if parent is None else _recipe_of(project, parent)
+    if recipe is None:
+        arms = _arms(make_recipe(**project.setting("recipe", {})))
+        return _train(project, arms, tier, None, monitor)
+    arms = [
+        replace(arm, parent=last.get(arm.tracks[0], parent))
+        for arm in _arms(refining_recipe(recipe))
     ]
+    return _train(project, arms, tier, None, monitor)
+
+
+def _recipe_of(project: Project, run: ProjectRun) -> Recipe | None:
+    """Return None for a run that is damaged, from which nothing can continue."""
+    try:
+        found = read_run(project.predictions.run_folder(run.name))
+    except InputError:
+        return None
+    return found.recipe if is_whole(found) else None
+
+
+def _train(
+    project: Project, arms: list[_Arm], tier: int, shown: str | None, monitor: Monitor
+) -> Trained:
+    examples = project_examples(project, tier, monitor)
+    training_set = examples.checked()
     runs, share = [], (1 - _SHARE_OF_PREDICTING) / len(arms)
-    for done, (track, recipe, parent) in enumerate(arms):
-        # Named by its inputs, so that the same request resumes where it stopped.
-        name = f"{verb}-{track.lower()}-{_digest((recipe, parent, label_ids, lessons))}"
-        own_set, own_ids = _in_names_of(parent, training_set, label_ids)
-        run = train(
-            own_set,
-            recipe,
-            project.predictions.run_folder(name),
-            Part(monitor, done * share, (done + 1) * share, track),
-            start_from=project.predictions.run_folder(parent.name) if parent else None,
-        )
-        runs.append(ProjectRun(name, track, own_ids))
-    with project.store.transaction():
-        for finished in runs:
-            project.predictions.add_run(finished)
-        project.set_setting("model_width", run.feature_width)
-    names = [finished.name for finished in runs]
-    return notes + predict_project(
-        project.folder, names, None, monitor=Part(monitor, len(arms) * share, 1)
-    )
+
+    def show_backbone(model: Model) -> None:
+        if shown is not None and shown in project:
+            early = Predictor(_record(model.run, (BACKBONE,), tier), model)
+            fill_tracks(project, [early], [shown], SILENT)
+
+    for done, arm in enumerate(arms):
+        title = arm.tracks[0] if len(arms) > 1 else ""
+        part = Part(monitor, done * share, (done + 1) * share, title)
+        run = _train_arm(project, arm, training_set, part, show_backbone)
+        runs.append(_record(run, arm.tracks, tier, arm.parent))
+    problems = _finish(project, runs, Part(monitor, len(arms) * share, 1))
+    return Trained(examples.summary(), [*examples.left_out, *problems])
 
 
-def _in_names_of(
-    parent: ProjectRun | None, training_set: TrainingSet, label_ids: dict[str, int]
-) -> tuple[TrainingSet, dict[str, int]]:
-    """Call each label what the parent run calls it, since it may have been renamed since."""
-    ids = dict(parent.label_ids) if parent else {}
-    known = {label_id: name for name, label_id in ids.items()}
-    names = {}
-    for name, label_id in label_ids.items():
-        names[name] = known.get(label_id) or (f"{name} #{label_id}" if name in ids else name)
-        ids[names[name]] = label_id
-    examples = tuple(replace(e, labels=e.labels.renamed(names)) for e in training_set.examples)
-    return TrainingSet(examples, tuple(names.values())), ids
+def _train_arm(
+    project: Project,
+    arm: _Arm,
+    training_set: TrainingSet,
+    monitor: Monitor,
+    on_backbone: Callable[[Model], None],
+) -> Run:
+    from casr_studio.learning import training
+
+    name = _run_name("retrained" if arm.parent else "trained", training_set, arm)
+    out = project.predictions.run_folder(name)
+    if arm.parent is None:
+        return training.train(training_set, arm.recipe, out, monitor, on_backbone=on_backbone)
+    earlier = _folder(project, arm.parent)
+    if arm.parent.tracks == _BOTH and arm.tracks == _BOTH and not arm.parent.imported:
+        return training.retrain(training_set, earlier, out, monitor)
+    return training.train(training_set, arm.recipe, out, monitor, start_from=earlier)
 
 
-def _drop_superseded(project: Project) -> None:
-    """Keep only the last two retrained pairs, since retraining can follow every few edits."""
-    retrained = [
-        run
-        for run in project.predictions.runs()
-        if re.fullmatch(rf"{_RETRAINED}-\w+-\w{{10}}", run.name)
-    ]
-    for run in retrained[:-4]:
-        project.predictions.forget_run(run.name)
-        shutil.rmtree(project.predictions.run_folder(run.name), ignore_errors=True)
+def _folder(project: Project, run: ProjectRun) -> Path:
+    """Return a run's folder, having seen to it that the run knows this project's label ids."""
+    folder = project.predictions.run_folder(run.name)
+    found = read_run(folder)
+    ids = {name: key for name, key in run.label_ids.items() if key}
+    if found.label_ids != ids:
+        write_run(found.model_copy(update={"label_ids": ids}))
+    return folder
+
+
+def _record(
+    run: Run, tracks: tuple[str, ...], tier: int, parent: ProjectRun | None = None
+) -> ProjectRun:
+    ids = (parent.label_ids if parent else {}) | run.label_ids
+    return ProjectRun(run.folder.name, tracks, {n: ids[n] for n in run.labels if n in ids}, tier)
+
+
+def _finish(project: Project, runs: list[ProjectRun], monitor: Monitor) -> list[str]:
+    predictors = [Predictor.load(project, run) for run in runs]
+    with project.transaction():
+        for run in runs:
+            project.predictions.add_run(run)
+        project.set_setting("model_width", predictors[0].model.run.feature_width)
+    problems = fill_tracks(project, predictors, None, monitor)
+    project.predictions.tidy()
+    return problems
+
+
+def _run_name(verb: str, training_set: TrainingSet, settings: object) -> str:
+    """Name a run by its inputs, so that the same request resumes where it stopped."""
+    inputs = repr((settings, training_set.labels, training_set.label_ids, training_set.tier))
+    return f"{verb}-{fingerprint(inputs, training_set.examples)[:10]}"
 
 
 def _digest(inputs: object) -> str:

@@ -20,8 +20,10 @@ from tests.timelines import drawn, timeline, timelines
         ("aa..bbcc", edits.merge, (0,), "aaaaaacc"),
         ("aa|aabb", edits.merge, (1,), "aaaabb"),
         ("aabbaa", edits.paint, (2, 4, "a"), "aaaaaa"),
-        ("aabbaac", edits.relabel_alike, (0, "c"), "ccbbccc"),
-        ("..ab..c.", edits.relabel_alike, (0, "c"), "ccabcccc"),
+        ("aabbaac", edits.relabel, (timeline("xx..xx."), "c"), "ccbbccc"),
+        ("..ab..c.", edits.relabel, (timeline("xx..xx.x"), "c"), "ccabcccc"),
+        ("a..b_..", edits.accept, (timeline("xxxxxx."),), "a__b__."),
+        ("aa__bb", edits.merge, (0,), "aaaaaa"),
         ("aaabbb", edits.move_boundary, (3, 5), "aaaaab"),
         ("aa|aaaa", edits.move_boundary, (2, 4), "aaaa|aa"),
         ("aaa...", edits.move_boundary, (3, 1), "a....."),
@@ -57,11 +59,11 @@ def test_a_note_survives_relabelling_and_splitting():
 
 frames = st.integers(0, 23)
 any_edit = st.one_of(
-    st.tuples(st.just(edits.paint), frames, frames, st.sampled_from(["a", "d", None])),
-    st.tuples(st.just(edits.accept), frames, frames),
+    st.tuples(st.just(edits.paint), frames, frames, st.sampled_from(["a", "d", "", None])),
+    st.tuples(st.just(edits.accept), timelines(24, "x.")),
     st.tuples(st.just(edits.move_boundary), frames, frames),
     st.tuples(st.sampled_from([edits.split, edits.merge]), frames),
-    st.tuples(st.just(edits.relabel_alike), frames, st.just("b")),
+    st.tuples(st.just(edits.relabel), timelines(24, "x."), st.just("b")),
 )
 
 

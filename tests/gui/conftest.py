@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from casr_studio.gui.app.crashes import log_file
+from casr_studio.core.files import log_file
 from tests.gui.users import User
 from tests.scenes import write_lines
 

@@ -3,8 +3,12 @@ import pytest
 from PySide6.QtTest import QTest
 
 from casr_studio.formats.datasets.mstcn import read_dataset
-from casr_studio.gui.jobs import helper
+from casr_studio.gui.jobs.helper import Message
 from casr_studio.gui.jobs.worker import Job
+from casr_studio.learning.recipes import make_recipe
+from casr_studio.learning.training import train
+from casr_studio.workflows.datasets import load_dataset
+from tests.gui import jobs
 from tests.gui.users import LEFT, PLAIN
 from tests.scenes import SCRIPT, script_labels, write_dataset, write_features
 from tests.videos import write_barcoded
@@ -17,7 +21,7 @@ def train_briefly(user, epochs):
 
 
 def score_rows(user):
-    table = user.window.scores.table
+    table = user.window.bench.scores.table
     items = map(table.topLevelItem, range(table.topLevelItemCount()))
     return {item.text(0): [float(item.text(column)) for column in range(1, 8)] for item in items}
 
@@ -33,46 +37,44 @@ def test_drop_train_compare_correct_and_export(user, tmp_path):
         "CASR",
         "Corrections",
     ]
-    assert len(user.window.curves.curves["CASR: CASR loss"]) == 25
+    assert len(user.window.bench.curves.curves["loss"]) == 25
     assert user.window.status.device.text() not in ("", "Device: …")
 
-    user.click_row(user.window.recordings.list, 0)
+    user.click_row(user.window.bench.recordings.list, 0)
     assert set(score_rows(user)) >= {"Backbone *", "CASR *"}
-    user.click_row(user.window.recordings.list, 1)
+    user.click_row(user.window.bench.recordings.list, 1)
     user.press("Ctrl+Shift+P")
     user.wait()
     assert user.session.recording.name == "three"
     assert score_rows(user)["CASR"][4] > 85
-    assert user.window.heat.heatmaps.plot.picture is not None
+    assert user.window.bench.heat.heatmaps.plot.picture is not None
 
     truth = script_labels(2)
     wrong = next(name for name in SCRIPT if name != truth[8])
-    before = score_rows(user)["Corrections"][4]
+    before = score_rows(user)["My labels"][4]
     user.drag("Corrections", 6, 12)
     user.press(str(SCRIPT.index(wrong) + 1))
-    assert score_rows(user)["Corrections"][4] == pytest.approx(before - 5, abs=0.11)
+    assert score_rows(user)["My labels"][4] == pytest.approx(before - 5, abs=0.11)
     user.press("Ctrl+Z Ctrl+Shift+Z")
     user.wait()
-    user.export(tmp_path / "out")
+    user.export(tmp_path / "out", suggestions=True)
     exported = (tmp_path / "out" / "three.txt").read_text().split()
     assert exported == user.session.corrections.shown.to_labels()
     assert exported[6:12] == [wrong] * 6
     assert (tmp_path / "out" / "one.txt").read_text().split() == script_labels(0)
-    assert "Unreviewed suggestions on 114 frames" in user.window.notices.texts[-1]
 
     user.drop(write_features(tmp_path / "new.npy", script_labels(5), 5))
-    user.press("Ctrl+P Return")
     user.wait()
     predicted = user.session.lane("CASR").segmentation.to_labels()
     assert np.mean(np.array(predicted) == script_labels(5)) > 0.85
 
     user.press("Shift+D")
     user.wait()
-    place = user.window.navigator.places()[0]
+    place = max(user.window.controllers.navigator.places(), key=lambda own: own.doubt)
     assert (user.session.recording.name, user.player.frame) in [
         (n, place.start) for n in ("new", "three")
     ]
-    other = user.window.editor.alternatives()[0][0]
+    other = user.window.controllers.editor.alternatives()[0][0]
     user.press("Z")
     assert user.session.recording.corrections().track.segmentation.label_at(place.start) == other
 
@@ -84,10 +86,12 @@ def test_edits_made_on_features_survive_the_video_arriving(user, tmp_path):
     user.type("a")
     user.drop(write_barcoded(tmp_path / "clip.mp4", 40))
     assert user.shown == "." * 10 + "a" * 10 + "." * 20
-    assert "one per 2 frames" in user.window.viewer.alignment.text()
+    assert "one per 2 frames" in user.window.bench.viewer.alignment.text()
     user.press("Ctrl+Z")
-    assert user.shown == "." * 40
-    user.press("Ctrl+Y")
+    assert user.shown == "." * 5 + "a" * 5 + "." * 10
+    user.press("Ctrl+Z")
+    assert user.shown == "." * 20
+    user.press("Ctrl+Y*2")
     assert user.shown == "." * 10 + "a" * 10 + "." * 20
 
 
@@ -116,8 +120,7 @@ def test_from_videos_alone_to_an_exported_dataset(user, tmp_path):
         for frame in range(0, 120, 20):
             user.go(frame)
             user.press(str(SCRIPT.index(scripts[name][frame]) + 1))
-        user.press("Ctrl+D PgDown")
-    user.click("Train")
+        user.press("Ctrl+D Return PgDown")
     user.wait()
     suggested = user.session.corrections.shown.to_labels()
     assert np.mean(np.array(suggested) == scripts["c"]) > 0.8
@@ -130,9 +133,7 @@ def test_from_videos_alone_to_an_exported_dataset(user, tmp_path):
             user.go(frame)
             user.press(f"I Right*19 O {SCRIPT.index(scripts['c'][frame]) + 1}")
             user.wait()
-    for _ in range(120):
-        if user.window.navigator.places():
-            user.press("D Return")
+    user.press("Ctrl+Shift+A")
     assert user.session.recording.labels() == scripts["c"]
 
     user.export(tmp_path / "data", "dataset")
@@ -144,17 +145,21 @@ def test_from_videos_alone_to_an_exported_dataset(user, tmp_path):
 
 def test_refining_retraining_and_comparing_from_the_window(user, qtbot, tmp_path):
     user.drop(write_dataset(tmp_path / "data"))
-    train_briefly(user, 5)
+    train(
+        load_dataset(tmp_path / "data").training_set(),
+        make_recipe(casr=False, epochs=5),
+        tmp_path / "run",
+    )
+    user.drop(tmp_path / "run")
     user.wait()
+    assert [lane.name for lane in user.session.lanes] == ["Truth", "Backbone", "Corrections"]
     user.choose("Model", "Refine a run with CASR…")
     user.press("Return")
     user.wait()
-    user.choose("Model", "Retrain as I review")
-    user.window.modeller.retraining_delay.setInterval(1)
-    with qtbot.waitSignal(user.window.modeller.trained, timeout=120_000):
-        user.press("Right 2")
+    user.press("Right 2 Ctrl+R")
+    user.wait()
     kinds = [run.name.partition("-")[0] for run in user.session.project.predictions.runs()]
-    assert kinds == ["trained"] * 2 + ["refined"] * 2 + ["retrained"] * 2
+    assert kinds == ["imported", "refined", "adapted", "retrained", "adapted"]
 
     user.choose("Model", "Compare backbones…")
     user.dialog.seeds.setValue(1)
@@ -168,45 +173,50 @@ def test_refining_retraining_and_comparing_from_the_window(user, qtbot, tmp_path
 def test_the_demo_opens_on_a_recording_that_neither_model_trained_on(user):
     user.choose("Help", "Open the demo")
     user.wait()
-    assert user.window.badge.isVisible()
+    assert user.window.tools.badge.isVisible()
     assert user.session.recording.test
-    assert set(score_rows(user)) == {"Backbone", "CASR", "Corrections"}
+    assert set(score_rows(user)) == {"Backbone", "CASR", "My labels"}
     assert score_rows(user)["CASR"][4] > 80
 
 
 def test_cancel_stops_training_and_quitting_during_a_job_is_clean(user, qtbot, tmp_path):
     user.drop(write_dataset(tmp_path / "data"))
     train_briefly(user, 100_000)
-    qtbot.waitUntil(lambda: bool(user.window.curves.curves), timeout=120_000)
+    qtbot.waitUntil(lambda: bool(user.window.bench.curves.curves), timeout=120_000)
     user.press("1 Right 2")
-    with qtbot.waitSignal(user.window.worker.ended, timeout=20_000) as ended:
+    with qtbot.waitSignal(user.window.controllers.worker.ended, timeout=20_000) as ended:
         user.click("Cancel")
-    assert ended.args[1] == helper.CANCELLED
+    assert ended.args[1] == Message.CANCELLED
     assert (user.session.project.predictions.runs(), user.window.notices.problems) == ([], [])
 
     user.click("Train")
-    qtbot.waitUntil(lambda: bool(user.window.curves.curves), timeout=120_000)
+    qtbot.waitUntil(lambda: bool(user.window.bench.curves.curves), timeout=120_000)
     user.quit()
     user.launch()
     user.click_row(user.window.welcome.recent, 0)
     assert user.session.recording.labels()[:2] == ["cut", "mix"]
+    user.click("Resume")
+    assert user.window.controllers.modeller.is_training
+    user.press("Ctrl+Q")
+    assert "A training is under way" in user.dialog.text.text()
+    user.press("Esc")
 
 
 def test_a_helper_that_dies_costs_only_its_job(user, qtbot):
-    worker, results = user.window.worker, []
-    worker.submit(Job("Dying", "tests.gui.jobs:die"))
-    worker.submit(Job("Answering", "tests.gui.jobs:has_qt", then=results.append))
+    worker, results = user.window.controllers.worker, []
+    worker.submit(Job.calling("Dying", jobs.die))
+    worker.submit(Job.calling("Answering", jobs.has_qt, then=results.append))
     user.wait()
     assert "helper process stopped" in user.window.notices.problems[0]
     assert results == [False]
 
 
 def test_a_job_that_never_reports_can_still_be_cancelled(user, qtbot):
-    with qtbot.waitSignal(user.window.worker.progressed, timeout=60_000):
-        user.window.worker.submit(Job("Sleeping", "tests.gui.jobs:hang"))
-    with qtbot.waitSignal(user.window.worker.ended, timeout=20_000) as ended:
+    with qtbot.waitSignal(user.window.controllers.worker.progressed, timeout=60_000):
+        user.window.controllers.worker.submit(Job.calling("Sleeping", jobs.hang))
+    with qtbot.waitSignal(user.window.controllers.worker.ended, timeout=20_000) as ended:
         user.press("Ctrl+.")
-    assert ended.args[1] == helper.CANCELLED
+    assert ended.args[1] == Message.CANCELLED
 
 
 def test_the_worker_trains_on_the_gpu(user, tmp_path):
@@ -224,7 +234,7 @@ def test_the_picture_on_screen_is_the_frame_that_the_timeline_names(user, qtbot,
     from tests.gui.player.test_player import on_screen
 
     user.drop(write_barcoded(tmp_path / "clip.mp4", 400, gop=100))
-    view, ruler = user.window.viewer.video, user.window.timeline.ruler
+    view, ruler = user.window.bench.viewer.video, user.window.bench.timeline.ruler
     for number, keys in enumerate(["L*3", "J*3", "L*3 J*3", "Shift+Right L*3"]):
         QTest.mouseClick(ruler, LEFT, PLAIN, user.point("Corrections", 150.5 + 31 * number))
         assert user.player.frame == 150 + 31 * number
@@ -233,4 +243,4 @@ def test_the_picture_on_screen_is_the_frame_that_the_timeline_names(user, qtbot,
         qtbot.waitSignals([user.player.moved] * 3, timeout=30_000).wait()
         user.press("K Left")
         qtbot.waitUntil(lambda: on_screen(view) == [user.player.frame], timeout=30_000)
-        assert f"frame {user.player.frame} /" in user.window.viewer.position.text()
+        assert f"frame {user.player.frame} /" in user.window.bench.viewer.position.text()

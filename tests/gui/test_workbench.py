@@ -9,10 +9,9 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLabel, QLineEdit
 
 from casr_studio import Project
+from casr_studio.core.files import log_file
 from casr_studio.core.timebase import Timebase
-from casr_studio.gui.actions.handlers import handlers
 from casr_studio.gui.actions.table import ENTRIES
-from casr_studio.gui.app.crashes import log_file
 from casr_studio.gui.controllers.navigation import parse_place
 from tests.gui.users import LEFT, PLAIN
 from tests.scenes import script_labels, write_features, write_lines
@@ -31,16 +30,16 @@ def test_a_whole_video_is_labelled_from_the_keyboard(user, tmp_path):
     user.press("Shift+Right T")
     user.type("b")
     user.press("Right*4 1 Right*6 E")
-    assert user.shown == "aaaaaabbbbaaaaaa........"
+    assert user.shown == "aaaaaabbbbaaaaaa________"
     user.press("Right*2 I End O 2")
-    assert user.shown == "aaaaaabbbbaaaaaa..bbbbbb"
+    assert user.shown == "aaaaaabbbbaaaaaa__bbbbbb"
     user.press("Home Down . . ,")
-    assert user.shown == "aaaaaaabbbaaaaaa..bbbbbb"
+    assert user.shown == "aaaaaaabbbaaaaaa__bbbbbb"
     user.press("Down Right*2 S R")
     user.type("c")
-    assert user.shown == "aaaaaaabbbaacccc..bbbbbb"
+    assert user.shown == "aaaaaaabbbaacccc__bbbbbb"
     user.press("M Up Del")
-    assert user.shown == "aaaaaaabbb..cccccccccccc"
+    assert user.shown == "aaaaaaabbb__cccccccccccc"
     user.press("V 2 N")
     user.type("=hard to see")
     user.press("End P")
@@ -75,7 +74,7 @@ def test_a_boundary_is_dragged_with_both_its_frames_on_show(user, qtbot, tmp_pat
     )
     user.drag("Corrections", 10, 14, release=False)
     qtbot.waitUntil(lambda: [p.frame for p in user.player.pair or ()] == [13, 14], timeout=30_000)
-    QTest.mouseRelease(user.window.timeline.lanes, LEFT, PLAIN, user.point("Corrections", 14))
+    QTest.mouseRelease(user.window.bench.timeline.lanes, LEFT, PLAIN, user.point("Corrections", 14))
     assert user.shown == "a" * 14 + "b" * 6
     assert user.player.pair is None
 
@@ -85,15 +84,15 @@ def test_dragging_snaps_to_other_tracks_and_scrolls_at_the_edge(user_with, qtbot
     user.drag("Corrections", 1000, 1992)
     assert user.session.mark_out == 2000
     user.press("Esc Home =*4")
-    view = user.window.timeline.view
+    view = user.window.bench.timeline.view
     user.drag("Corrections", 100, view.span, release=False)
     qtbot.waitUntil(lambda: user.session.mark_out > view.span + 50)
-    QTest.mouseRelease(user.window.timeline.lanes, LEFT)
+    QTest.mouseRelease(user.window.bench.timeline.lanes, LEFT)
 
 
 def test_the_wheel_zooms_about_the_pointer(user_with):
     user = user_with("a" * 1000)
-    where, view = QPointF(user.point("Truth", 700)), user.window.timeline.view
+    where, view = QPointF(user.point("Truth", 700)), user.window.bench.timeline.view
     event = QWheelEvent(
         where,
         where,
@@ -104,31 +103,31 @@ def test_the_wheel_zooms_about_the_pointer(user_with):
         Qt.ScrollPhase.NoScrollPhase,
         False,
     )
-    QApplication.sendEvent(user.window.timeline.lanes, event)
+    QApplication.sendEvent(user.window.bench.timeline.lanes, event)
     assert view.span < 200
     assert view.frame_at(where.x()) == pytest.approx(700, abs=1)
 
 
 def test_clicking_selects_a_segment_only_until_the_playhead_moves(user_with):
     user = user_with("aaaaaaaabbbbbbbb")
-    QTest.mouseClick(user.window.timeline.lanes, LEFT, PLAIN, user.point("Corrections", 3.5))
-    user.click_row(user.window.labels.list, 1)
+    QTest.mouseClick(user.window.bench.timeline.lanes, LEFT, PLAIN, user.point("Corrections", 3.5))
+    user.click_row(user.window.bench.labels.list, 1)
     assert user.shown == "b" * 16
     user.press("Ctrl+Z")
-    QTest.mouseClick(user.window.timeline.lanes, LEFT, PLAIN, user.point("Corrections", 3.5))
+    QTest.mouseClick(user.window.bench.timeline.lanes, LEFT, PLAIN, user.point("Corrections", 3.5))
     user.press("Right 2")
     assert user.shown == "aaaabbbbbbbbbbbb"
 
 
 def test_correcting_a_suggestion_spares_the_reviewed_frames_beside_it(user, tmp_path):
     user.drop(write_lines(tmp_path / "results" / "clip.txt", "aaaaaaaabbbbbbbb"))
-    user.press("Right*4 2 End R")
+    user.press("Right*4 I Right*3 O 2 End R")
     user.type("c")
     assert user.shown == "aaaabbbbcccccccc"
     user.press("Ctrl+Z Shift+S")
     assert user.shown == "....bbbb........"
     user.press("Shift+S Ctrl+D")
-    user.click("Accept them")
+    user.press("Return")
     assert user.session.recording.labels() == list("aaaabbbbbbbbbbbb")
 
 
@@ -167,7 +166,7 @@ def test_enter_exports_after_the_focus_has_passed_over_the_buttons(user_with, tm
 
 def test_an_import_does_not_pull_the_recording_from_under_a_question(user_with, tmp_path):
     user = user_with("aabb")
-    user.window.transfers.take([write_lines(tmp_path / "other.txt", "aab")])
+    user.window.controllers.transfers.take([write_lines(tmp_path / "other.txt", "aab")])
     user.window.commands["relabel"].trigger()
     user.wait_for_files()
     user.type("c")
@@ -185,7 +184,7 @@ def test_type_to_find_among_three_hundred_labels(user_with):
 
 def test_labels_are_renamed_merged_and_restored_from_their_panel(user_with):
     user = user_with("aabbcc")
-    labels = user.window.labels.list
+    labels = user.window.bench.labels.list
 
     def choose(row, text):
         user.click_row(labels, row)
@@ -197,7 +196,7 @@ def test_labels_are_renamed_merged_and_restored_from_their_panel(user_with):
     choose(1, "Merge into…")
     user.type("x")
     assert user.shown == "xx|xxcc"
-    choose(0, "Undo a change to the labels")
+    user.press("Ctrl+Z")
     choose(2, "Change the key…")
     user.press("Q")
     user.press("Q")
@@ -227,9 +226,7 @@ def test_a_key_is_remapped_and_stays_so(user_with):
     assert user.shown == "aa|aa"
 
 
-def test_every_action_has_one_handler_and_its_own_keys(user):
-    switches = {name for name, entry in ENTRIES.items() if entry.checkable}
-    assert set(handlers(user.window)) == set(ENTRIES) - switches
+def test_every_action_has_its_own_keys():
     keys = [
         QKeySequence(key).toString() for entry in ENTRIES.values() for key in entry.keys.split()
     ]
@@ -246,14 +243,14 @@ def test_no_key_fails_on_an_empty_window_or_an_unlabelled_recording(user, tmp_pa
                 user.press(entry.keys.split()[0])
                 if user.dialog:
                     user.dialog.reject()
-                user.window.timeline.lanes.setFocus()
+                user.window.bench.timeline.lanes.setFocus()
     assert user.session.recording.labels() == [None] * 120
 
 
 def test_the_segment_table_sorts_filters_and_jumps(user_with):
     user = user_with("aabbbbaccc")
-    user.click_tab(user.window.side, "Segments")
-    panel = user.window.segments
+    user.click_tab(user.window.bench.side, "Segments")
+    panel = user.window.bench.segments
     header = panel.table.horizontalHeader()
     QTest.mouseClick(header.viewport(), LEFT, PLAIN, QPoint(header.sectionPosition(2) + 20, 5))
     user.click_row(panel.table, 0)
@@ -268,25 +265,25 @@ def test_undo_position_and_layout_survive_a_restart(user_with, tmp_path):
     user.drop(write_lines(tmp_path / "other.txt", "b" * 200))
     user.go(150)
     user.press("1 Right 2 = = Ctrl+Shift+L")
-    span, colour = user.window.timeline.view.span, user.window.palette().window().color()
+    span, colour = user.window.bench.timeline.view.span, user.window.palette().window().color()
     user.quit()
     user.launch()
     user.click_row(user.window.welcome.recent, 0)
     assert (user.session.recording.name, user.player.frame) == ("other", 151)
-    assert (user.window.timeline.view.span, user.window.palette().window().color()) == (
+    assert (user.window.bench.timeline.view.span, user.window.palette().window().color()) == (
         span,
         colour,
     )
-    user.click_tab(user.window.side, "History")
-    user.click_row(user.window.history.list, 1)
+    user.click_tab(user.window.bench.side, "History")
+    user.click_row(user.window.bench.history.list, 1)
     assert user.shown == "b" * 150 + "a" * 50
     user.press("PgUp Ctrl+Z")
-    assert user.shown == "aaaabbbb"
+    assert (user.session.recording.name, user.shown) == ("other", "b" * 200)
 
 
 def test_recordings_are_searched_and_held_out(user, tmp_path):
     user.drop(*(write_lines(tmp_path / f"trial {n}.txt", "ab") for n in (1, 2, 10)))
-    panel = user.window.recordings
+    panel = user.window.bench.recordings
     assert [panel.list.model().index(row).data() for row in range(3)] == [
         "trial 1",
         "trial 2",
@@ -310,8 +307,8 @@ def test_two_annotators_tracks_are_compared_and_stepped_through(user_with, tmp_p
     first = user.player.frame
     user.press("F")
     assert (first, user.player.frame) == (3, 9)
-    assert "κ = 0.67" in user.window.scores.note.text()
-    QTest.mouseDClick(user.window.timeline.lanes, LEFT, PLAIN, user.point("Kim", 9.5))
+    assert "κ = 0.67" in user.window.bench.scores.note.text()
+    QTest.mouseDClick(user.window.bench.timeline.lanes, LEFT, PLAIN, user.point("Kim", 9.5))
     assert user.shown == "aaaabbbbabaa"
 
 
@@ -337,7 +334,7 @@ def test_an_edit_from_another_program_appears_and_is_built_on(user_with, qtbot):
 
 def test_an_edit_that_cannot_be_saved_visibly_does_not_apply(user_with):
     user = user_with("aabb")
-    user.session.project.store.rows("PRAGMA query_only = ON")
+    user.session.project._store.rows("PRAGMA query_only = ON")
     user.press("2")
     assert user.shown == "aabb"
     assert "could not be saved" in user.window.notices.problems[0]
@@ -384,7 +381,11 @@ def test_save_as_goes_on_in_the_copy_and_moved_videos_are_found(user, qtbot, tmp
     user.type("a")
     user.press("Ctrl+Shift+S")
     choose_path(tmp_path / "study")
-    assert user.window.opener.recent() == [user.session.folder] == [tmp_path / "study.casr"]
+    assert (
+        user.window.controllers.opener.recent()
+        == [user.session.folder]
+        == [tmp_path / "study.casr"]
+    )
 
     user.quit()
     (tmp_path / "archive").mkdir()
@@ -402,7 +403,7 @@ def test_a_refused_file_leaves_no_project_behind(user, tmp_path):
     (tmp_path / "broken.mp4").write_bytes(b"x")
     user.drop(tmp_path / "broken.mp4")
     assert "broken.mp4" in user.window.notices.problems[0]
-    assert (user.session.project, user.window.opener.recent()) == (None, [])
+    assert (user.session.project, user.window.controllers.opener.recent()) == (None, [])
 
 
 def test_an_imported_file_is_replaced_only_when_the_user_says_so(user_with, tmp_path):

@@ -65,7 +65,7 @@ class User:
         self.wait_for_files()
 
     def wait_for_files(self):
-        transfers = self.window.transfers
+        transfers = self.window.controllers.transfers
         self.qtbot.waitUntil(
             lambda: transfers.incoming.idle and transfers.outgoing.idle, timeout=60_000
         )
@@ -114,21 +114,22 @@ class User:
         QTest.mouseClick(menu, LEFT, PLAIN, menu.actionGeometry(action).center())
 
     def point(self, lane, frame):
-        timeline = self.window.timeline
+        timeline = self.window.bench.timeline
         return QPoint(
             round(timeline.view.x_of(frame)), int(timeline.lanes.lane_area(lane).center().y())
         )
 
     def drag(self, lane, start, stop, release=True):
-        lanes = self.window.timeline.lanes
+        lanes = self.window.bench.timeline.lanes
         QTest.mousePress(lanes, LEFT, PLAIN, self.point(lane, start))
         for frame in ((start + stop) / 2, stop):
             QTest.mouseMove(lanes, self.point(lane, frame))
         if release:
             QTest.mouseRelease(lanes, LEFT, PLAIN, self.point(lane, stop))
 
-    def export(self, folder, key="frames"):
+    def export(self, folder, key="frames", suggestions=False):
         self.press("Ctrl+E")
+        self.dialog.suggestions.setCurrentIndex(suggestions)
         self.dialog.format.setCurrentIndex(self.dialog.format.findData(key))
         self.dialog.folder.line.setFocus()
         self.type(str(folder))

@@ -6,6 +6,7 @@ import pytest
 from casr_studio import Project
 from casr_studio.core.errors import AmbiguousError, InputError
 from casr_studio.core.tracks import Role
+from casr_studio.project import track_list
 from casr_studio.workflows.importing.apply import WAIT, add_files
 from casr_studio.workflows.importing.merging import merge_project
 from tests.scenes import script_labels, write_dataset, write_features, write_lines
@@ -57,7 +58,7 @@ def test_a_bundle_dropped_first_still_holds_its_recordings_out(project, tmp_path
 def test_adding_a_file_twice_adds_nothing_and_a_changed_one_can_be_undone(project, tmp_path):
     project.add(write_lines(tmp_path / "clip.txt", "aabb"))
     recording = project.add(tmp_path / "clip.txt")
-    assert (list(recording.tracks()), recording.history.head) == (["Truth"], 0)
+    assert (list(recording.tracks()), recording.undo()) == (["Truth"], None)
     project.add(write_lines(tmp_path / "clip.txt", "abbb"))
     assert recording.labels() == list("abbb")
     recording.undo()
@@ -143,7 +144,7 @@ def test_an_outside_models_probabilities_become_a_suggestion(project, tmp_path):
     np.save(tmp_path / "clip_probs.npy", np.repeat([[0.9, 0.1], [0.2, 0.8]], 10, axis=0))
     recording = project.add(tmp_path / "clip_probs.npy")
     assert drawn(recording.corrections().shown) == "a" * 10 + "b" * 10
-    assert project.predictions.arrays(recording, "Outside model")
+    assert project.predictions.arrays(recording.tracks()["Outside model"])
 
 
 def test_a_colleagues_project_merges_as_further_tracks(project, recording_with, tmp_path):
@@ -219,8 +220,8 @@ def test_a_changed_file_updates_the_truth_and_its_points_in_a_copied_project(pro
 def test_the_truth_that_counts_survives_renaming_and_choosing_it_can_be_undone(project, tmp_path):
     for folder, text in (("ann", "aa"), ("bo", "bb")):
         recording = project.add(write_lines(tmp_path / folder / "clip.txt", text))
-    recording.rename_track("Truth", "Ann")
-    recording.prefer("bo", Role.TRUTH)
+    track_list.rename_track(recording, "Truth", "Ann")
+    track_list.use_as_truth(recording, "bo")
     assert recording.labels() == list("bb")
     recording.undo()
     assert recording.labels() == list("aa")

@@ -45,9 +45,11 @@ def test_a_name_in_use_and_a_label_in_use_are_protected(project, recording_with)
     recording = recording_with("ab")
     with pytest.raises(InputError, match="Merge"):
         project.labels.rename("a", "b")
-    recording.undo()
     with pytest.raises(InputError, match="in use"):
         project.labels.remove("b")
+    recording.undo()
+    project.labels.remove("b")
+    assert project.labels.names == ["a"]
 
 
 def test_removing_an_unused_label_can_be_undone(project):

@@ -11,6 +11,8 @@ import casr_studio
 from casr_studio.core import edits
 from casr_studio.core.errors import InputError
 from casr_studio.core.tracks import Point, Role
+from casr_studio.project import track_list
+from tests.editing import accept, edit, last_step, release
 from tests.scenes import write_lines
 from tests.timelines import drawn
 
@@ -48,7 +50,7 @@ def test_corrections_override_the_truth_and_leave_it_as_it_was(project, tmp_path
     recording.paint(6, 8, None)
     assert drawn(recording.segmentation()) == "aacabb.."
     assert drawn(recording.tracks()["Truth"].segmentation) == "aaaabbbb"
-    recording.release(6, 8)
+    release(recording, 6, 8)
     assert drawn(recording.segmentation()) == "aacabbbb"
 
 
@@ -56,7 +58,7 @@ def test_a_suggestion_is_no_label_until_it_is_accepted(project, tmp_path):
     recording = project.add(write_lines(tmp_path / "predictions" / "clip.txt", "aaaabbbb"))
     assert recording.labels() == [None] * 8
     assert drawn(recording.corrections().shown) == "aaaabbbb"
-    recording.edit("Accept", lambda shown: edits.accept(shown, 4, 8))
+    accept(recording, 4, 8)
     assert drawn(recording.segmentation()) == "....bbbb"
 
 
@@ -64,7 +66,7 @@ def test_starting_from_a_prediction_hides_the_truth_but_still_trains_on_it(proje
     project.add(write_lines(tmp_path / "clip.txt", "aaaabbbb"))
     recording = project.add(write_lines(tmp_path / "results" / "clip.txt", "aabbbbbb"))
     assert drawn(recording.corrections().shown) == "aaaabbbb"
-    recording.start_from("results")
+    track_list.start_from(recording, "results")
     assert drawn(recording.corrections().shown) == "aabbbbbb"
     assert drawn(recording.segmentation()) == "aaaabbbb"
 
@@ -73,7 +75,7 @@ def test_further_tracks_are_edited_apart_and_their_removal_can_be_undone(recordi
     recording = recording_with("aaaa")
     recording.new_track("Mouse 2")
     recording.paint(1, 3, "b", track="Mouse 2")
-    recording.remove_track("Mouse 2")
+    track_list.remove_track(recording, "Mouse 2")
     recording.undo()
     assert drawn(recording.corrections("Mouse 2").shown) == ".bb."
     assert recording.tracks()["Mouse 2"].role is Role.CORRECTIONS
@@ -82,19 +84,20 @@ def test_further_tracks_are_edited_apart_and_their_removal_can_be_undone(recordi
 
 def test_a_renamed_truth_still_fills_the_corrections(project, tmp_path):
     recording = project.add(write_lines(tmp_path / "clip.txt", "aabb"))
-    recording.start_from("Truth")
-    recording.rename_track("Truth", "Kim")
+    track_list.start_from(recording, "Truth")
+    track_list.rename_track(recording, "Truth", "Kim")
     assert (set(recording.tracks()), recording.labels()) == ({"Kim", "Corrections"}, list("aabb"))
     recording.undo()
-    assert recording.corrections().track.source == "Truth"
+    assert recording.corrections().track.filling.source == "Truth"
 
 
 def test_a_step_stores_only_what_it_changed(project, tmp_path):
     recording = project.add(write_lines(tmp_path / "clip.txt", "ab" * 2000))
-    recording.edit("Accept", lambda shown: edits.accept(shown, 0, 4000))
-    rows = project.store.value("SELECT count(*) FROM items")
+    accept(recording, 0, 4000)
+    rows = project._store.value("SELECT count(*) FROM changes")
     recording.paint(100, 101, "c")
-    assert project.store.value("SELECT count(*) FROM items") == rows + 1
+    # The label, the track, the segment that went, and the one that came.
+    assert project._store.value("SELECT count(*) FROM changes") == rows + 4
 
 
 frames = st.integers(0, 15)
@@ -119,29 +122,30 @@ class Editing(RuleBasedStateMachine):
 
     def change(self, who, action):
         recording = self.projects[who]["clip"]
+        before = last_step(self.projects[who])
         try:
             action(recording)
         except InputError:
             return
-        if recording.history.head != self.head:
+        if last_step(self.projects[who]) != before:
             self.head += 1
             self.states[self.head :] = [self.state(who)]
 
     @rule(who=st.integers(0, 1), start=frames, size=st.integers(1, 6), label=st.sampled_from("ab."))
     def paint(self, who, start, size, label):
         stop, label = min(start + size, 16), None if label == "." else label
-        expected = self.states[self.head][0].to_labels()
+        expected = self.states[self.head][0].without_blank().to_labels()
         expected[start:stop] = [label] * (stop - start)
         self.change(who, lambda own: own.paint(start, stop, label))
         assert self.projects[who]["clip"].labels() == expected
 
-    @rule(who=st.integers(0, 1), frame=frames, edit=st.sampled_from([edits.split, edits.merge]))
-    def reshape(self, who, frame, edit):
-        self.change(who, lambda own: own.edit("Edit", lambda shown: edit(shown, frame)))
+    @rule(who=st.integers(0, 1), frame=frames, change=st.sampled_from([edits.split, edits.merge]))
+    def reshape(self, who, frame, change):
+        self.change(who, lambda own: edit(own, change, frame))
 
     @rule(frame=frames, note=st.sampled_from(["", "x", "'; DROP TABLE items"]))
     def annotate(self, frame, note):
-        self.change(0, lambda own: own.edit("Note", lambda s: edits.annotate(s, frame, note)))
+        self.change(0, lambda own: edit(own, edits.annotate, frame, note))
 
     @rule(frame=st.integers(0, 2), label=st.sampled_from("ab"))
     def point(self, frame, label):
@@ -149,7 +153,7 @@ class Editing(RuleBasedStateMachine):
 
     @rule(start=frames)
     def release(self, start):
-        self.change(0, lambda own: own.release(start, 16))
+        self.change(0, lambda own: release(own, start, 16))
 
     @rule(who=st.integers(0, 1))
     def undo(self, who):

@@ -52,13 +52,13 @@ def test_two_programs_editing_at_once_lose_nothing(project, recording_with):
 @pytest.mark.parametrize("failure", ["max_page_count = 1", "query_only = ON"])
 def test_a_write_that_fails_does_not_apply_and_work_goes_on(project, recording_with, failure):
     recording = recording_with("aa..")
-    project.store.rows(f"PRAGMA {failure}")
+    project._store.rows(f"PRAGMA {failure}")
     with pytest.raises(StoreError, match="Nothing was changed"):
         recording.paint(0, 4, "b" * 9000)
     assert (recording.labels(), project.labels.names) == (["a", "a", None, None], ["a"])
 
-    project.store.rows("PRAGMA max_page_count = 100000")
-    project.store.rows("PRAGMA query_only = OFF")
+    project._store.rows("PRAGMA max_page_count = 100000")
+    project._store.rows("PRAGMA query_only = OFF")
     recording.paint(2, 4, "c")
     assert recording.labels() == list("aacc")
 
@@ -86,7 +86,7 @@ def test_backups_rotate(project, recording_with):
     for frame in range(14):
         time.sleep(0.02)
         recording.paint(frame, frame + 1, "a")
-        project.store.back_up(now=True)
+        project._store.back_up(now=True)
     assert len(list((project.folder / "backups").iterdir())) == 10
 
 

@@ -4,7 +4,9 @@ import pytest
 import casr_studio
 from casr_studio.core.errors import InputError
 from casr_studio.workflows.datasets import load_dataset
-from casr_studio.workflows.export import ALL_TRACKS, FORMATS, OverwriteError, export
+from casr_studio.workflows.export import FORMATS, export
+from casr_studio.workflows.export_tracks import ALL_TRACKS
+from casr_studio.workflows.overwriting import OverwriteError
 from casr_studio.workflows.project_features import fill_features
 from tests.scenes import script_labels, write_dataset, write_features, write_lines
 from tests.videos import write_barcoded
@@ -66,23 +68,24 @@ def test_only_the_projects_own_untouched_exports_are_replaced_unasked(project, t
 
 def test_features_in_use_are_never_replaced(project, recording_with, tmp_path):
     recording_with("aabb")
-    with pytest.raises(InputError, match="is used by clip"):
+    with pytest.raises(InputError, match=r"clip\.npy is an input"):
         export(project, tmp_path, "ids", overwrite=True)
     assert np.load(tmp_path / "clip.npy").shape == (3, 4)
 
 
 def test_a_dataset_is_not_exported_over_the_one_that_was_imported(project, tmp_path):
     project.add(write_dataset(tmp_path / "data"))
-    with pytest.raises(OverwriteError):
-        export(project, tmp_path / "data", "dataset")
+    with pytest.raises(InputError, match="is an input"):
+        export(project, tmp_path / "data", "dataset", overwrite=True)
 
 
-def test_unreviewed_suggestions_are_counted_and_can_be_left_out(project, tmp_path):
+def test_unreviewed_suggestions_are_counted_and_left_out_unless_asked_for(project, tmp_path):
     project.add(write_lines(tmp_path / "results" / "clip.txt", "aaaa")).paint(0, 1, "b")
-    result = export(project, tmp_path / "all")
+    result = export(project, tmp_path / "all", suggestions=True)
     assert result.files[0].read_text().split() == list("baaa")
     assert "3 frames (75%) are included" in result.summary()
-    result = export(project, tmp_path / "reviewed", suggestions=False)
+    result = export(project, tmp_path / "reviewed")
+    assert "3 frames (75%) were left out" in result.summary()
     assert result.files[0].read_text().split() == ["b", *["<unlabelled>"] * 3]
 
 

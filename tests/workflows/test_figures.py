@@ -9,11 +9,10 @@ from casr_studio.analysis.prediction import Prediction
 from casr_studio.core.errors import InputError
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.timebase import Timebase
+from casr_studio.core.tracks import Exposure, Origin
 from casr_studio.figures.catalogue import FIGURES
 from casr_studio.figures.data import FigureData, Labelled, MissingError, Subject
 from casr_studio.learning.recipes import make_recipe
-from casr_studio.project.history import Origin
-from casr_studio.project.predictions import ProjectRun
 from casr_studio.workflows.dataset_figures import dataset_figure_data
 from casr_studio.workflows.datasets import load_dataset
 from casr_studio.workflows.feature_loaders import feature_loaders
@@ -28,7 +27,7 @@ def recording(name="v", seen=(), **tracks):
     tracks = {title: timeline(text).renamed({"c": AWKWARD}) for title, text in tracks.items()}
     truth = "Truth" if "Truth" in tracks else ""
     predictions = tuple(title for title in tracks if title != "Truth")
-    return Labelled(name, Timebase.uniform(8, 2), tracks, truth, truth, predictions, seen)
+    return Labelled(name, Timebase.uniform(8, 2), tracks, truth, predictions, seen)
 
 
 def data_of(*recordings, **more):
@@ -64,7 +63,7 @@ def test_every_figure_says_what_it_lacks(key):
 
 def test_hundreds_of_labels_are_cut_down_to_fit():
     track = Segmentation.from_classes(np.arange(3000) % 300, [f"label {i}" for i in range(300)])
-    subject = Subject(data_of(Labelled("v", Timebase(3000), {"Truth": track}, "Truth", "Truth")))
+    subject = Subject(data_of(Labelled("v", Timebase(3000), {"Truth": track}, "Truth")))
 
     assert b"50 commonest of 300 labels" in FIGURES["transitions"].render(subject, "svg")
     assert b"and 252 more" in FIGURES["timelines"].render(subject, "svg")
@@ -128,12 +127,13 @@ def test_a_projects_prediction_brings_its_hidden_features_and_adjacency(tmp_path
     raw, hidden = timeline("aaaabbbb"), np.eye(4, dtype=np.float16)
     prediction = Prediction(("a", "b"), np.full((8, 2), 0.5, np.float32), raw, hidden)
     with Project.create(tmp_path / "p.casr") as project:
-        run = ProjectRun("run", "CASR", project.labels.ids("ab"))
-        added, origin = project.add(tmp_path / "v.npy"), Origin(run="run", seen=True)
-        project.predictions.add(added, run, prediction, raw, origin, adjacency=(hidden, hidden))
+        ids, origin = project.labels.ids("ab"), Origin(run="run", exposure=Exposure.TRAINED)
+        prediction = replace(prediction, uses_decoder=False)
+        track = project.predictions.track_for("CASR", prediction, ids, origin, (hidden, hidden))
+        project.predictions.add(project.add(tmp_path / "v.npy"), track)
 
         data = project_figure_data(project, "v")
-        assert feature_loaders(project, added) == data.features
+        assert feature_loaders(project, project["v"]) == data.features
 
     assert data.features["CASR"]()[1].tolist() == [0, 2, 4, 6, 8]
     assert data.adjacency()[0].shape == (4, 4)

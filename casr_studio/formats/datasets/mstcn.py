@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from casr_studio.core.errors import InputError, did_you_mean
+from casr_studio.core.labels import BACKGROUND, BLANK
 from casr_studio.core.progress import SILENT, Monitor, Progress
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.words import counted
@@ -31,7 +32,7 @@ from casr_studio.formats.names import (
     unique,
 )
 from casr_studio.formats.parsing.text import write_text
-from casr_studio.formats.streams.features import FeatureSource, write_features
+from casr_studio.formats.streams.features import FeatureSource, sidecar_of, write_features
 
 _BUNDLE = re.compile(r"(train|test)\.split(\d+)\.bundle(\.txt)?", re.IGNORECASE)
 
@@ -130,12 +131,27 @@ def _splits(folder: Path | None, entries: Collection[str]) -> dict[int, Split]:
     return splits
 
 
+def dataset_files(folder: Path, items: Sequence[DatasetItem]) -> list[Path]:
+    """List the files that `write_dataset` may write."""
+    items, _ = _loadable(items)
+    ids = file_names([item.name for item in items], plain=True)
+    features = [folder / "features" / f"{ids[item.name]}.npy" for item in items if item.features]
+    return [
+        *features,
+        *map(sidecar_of, features),
+        *(folder / "groundTruth" / f"{stem}.txt" for stem in ids.values()),
+        *(folder / "splits" / f"{part}.split1.bundle" for part in ("train", "test")),
+        folder / "mapping.txt",
+    ]
+
+
 def write_dataset(
     folder: Path, items: Sequence[DatasetItem], labels: Sequence[str], monitor: Monitor = SILENT
 ) -> list[str]:
     """Write a dataset that the authors' loaders read whole, and return what had to change."""
     folder = Path(folder)
     items, notes = _loadable(items)
+    items = [replace(item, labels=_spelt_out(item.labels)) for item in items]
     ids = file_names([item.name for item in items], plain=True)
     words = unique([*labels, *(name for item in items for name in item.labels.names)], _as_cell)
     notes += [f"The recording {a!r} is written as {b!r}." for a, b in ids.items() if a != b]
@@ -161,17 +177,20 @@ def write_dataset(
         write_text(folder / "splits" / f"{part}.split1.bundle", "".join(lines))
         if not lines:
             notes.append(f"No recording is marked {part}, so {part}.split1.bundle is empty.")
-    stale = {path.stem for path in (folder / "groundTruth").glob("*.txt")} - set(ids.values())
     for count, noun, what in (
         (gaps, "unlabelled frame", f"written as the last class, {UNLABELLED_WORD}"),
         (sum(len(item.labels.cuts) for item in items), "cut", "between equal labels left out"),
         (sum(int((item.labels.notes != "").sum()) for item in items), "note", "left out"),
         (sum(not item.features for item in items), "recording", "written without features"),
-        (len(stale), "older recording", "left in the folder, outside the split"),
     ):
         if count:
             notes.append(f"{counted(count, noun)} {what}.")
     return notes
+
+
+def _spelt_out(labels: Segmentation) -> Segmentation:
+    named = labels.renamed({BLANK: BACKGROUND})
+    return named.merged(labels.take(labels.labels == BLANK).boundaries)
 
 
 def _as_cell(label: str) -> str:

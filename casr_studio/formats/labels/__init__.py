@@ -87,24 +87,50 @@ class Writer(NamedTuple):
     write: Callable[[Export], None]
     needs_times: bool = False
     marks_sources: bool = False
+    names_tracks: bool = False
+    """Whether one file keeps several tracks apart."""
 
 
 WRITERS = {
     "frames": Writer(
         "One label per frame", ".txt", partial(per_frame.write_lines, reads_as=_reads_as)
     ),
-    "table": Writer("Segment table (CSV)", ".csv", segment_table.write_csv, marks_sources=True),
-    "tsv": Writer("Segment table (TSV)", ".tsv", segment_table.write_tsv, marks_sources=True),
-    "xlsx": Writer("Segment table (Excel)", ".xlsx", segment_table.write_xlsx, marks_sources=True),
+    "table": Writer(
+        "Segment table (CSV)",
+        ".csv",
+        segment_table.write_csv,
+        marks_sources=True,
+        names_tracks=True,
+    ),
+    "tsv": Writer(
+        "Segment table (TSV)",
+        ".tsv",
+        segment_table.write_tsv,
+        marks_sources=True,
+        names_tracks=True,
+    ),
+    "xlsx": Writer(
+        "Segment table (Excel)",
+        ".xlsx",
+        segment_table.write_xlsx,
+        marks_sources=True,
+        names_tracks=True,
+    ),
     "json": Writer(
-        "Segment table (JSON)", ".json", segment_table.write_records, marks_sources=True
+        "Segment table (JSON)",
+        ".json",
+        segment_table.write_records,
+        marks_sources=True,
+        names_tracks=True,
     ),
     "result": Writer("MS-TCN result file", "", per_frame.write_result),
     "ids": Writer("Class ids (NumPy)", ".npy", class_ids.write),
-    "elan": Writer("ELAN", ".eaf", elan.write, True),
-    "boris": Writer("BORIS aggregated events", ".csv", boris.write, True),
-    "label-studio": Writer("Label Studio timeline", ".json", label_studio.write, True),
-    "via": Writer("VIA 3 project", ".json", via.write, True),
+    "elan": Writer("ELAN", ".eaf", elan.write, True, names_tracks=True),
+    "boris": Writer("BORIS aggregated events", ".csv", boris.write, True, names_tracks=True),
+    "label-studio": Writer(
+        "Label Studio timeline", ".json", label_studio.write, True, names_tracks=True
+    ),
+    "via": Writer("VIA 3 project", ".json", via.write, True, names_tracks=True),
     "deepethogram": Writer("DeepEthogram", ".csv", deepethogram.write),
     "feral": Writer("FERAL", ".json", feral.write),
     "activitynet": Writer("ActivityNet JSON", ".json", activitynet.write, True),

@@ -1,14 +1,13 @@
-"""The one table of actions, from which menus, shortcuts and the help sheet are made."""
+"""The one table of actions, from which menus, shortcuts and the help sheet are made.
 
-from collections.abc import Callable, Mapping
+An action is one entry here: its title, its keys, and the controller's method that it calls.
+"""
+
+from collections.abc import Callable
 from enum import IntEnum
 from typing import NamedTuple
 
-from PySide6.QtCore import QObject, QSettings, Signal
-from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QMainWindow, QMenu
-
-from casr_studio.gui.theme import icon, theme
+from casr_studio.gui.controllers.bundle import Controllers
 
 
 class Needs(IntEnum):
@@ -18,232 +17,197 @@ class Needs(IntEnum):
 
 
 class Entry(NamedTuple):
-    """`keys` are separated by spaces. The word of a button is `short`, where it has one."""
+    name: str
+    title: str
+    keys: str
+    """Separated by spaces."""
+    run: Callable[[Controllers], object]
+    icon: str = ""
+    short: str = ""
+    """The word on its button, where it has one."""
+    needs: Needs = Needs.RECORDING
+
+
+class Switch(NamedTuple):
+    """An action that is on or off, and remembered."""
 
     name: str
     title: str
-    keys: str = ""
+    keys: str
+    turn: Callable[[Controllers, bool], object]
     icon: str = ""
     short: str = ""
-    needs: Needs = Needs.RECORDING
-    checkable: bool = False
+    needs: Needs = Needs.NOTHING
+    on_at_first: bool = False
 
 
 _ANY, _PROJECT = Needs.NOTHING, Needs.PROJECT
 
+
+def _nudge(c: Controllers, frames: int) -> None:
+    c.view.flash_boundary.emit(c.editor.nudge(frames))
+
+
+def _accept_all(c: Controllers) -> None:
+    c.review.stop()
+    c.editor.accept_all()
+
+
 # A menu is a list of groups, with a line between them.
-MENUS: dict[str, list[list[Entry]]] = {
+# fmt: off
+MENUS: dict[str, list[list[Entry | Switch]]] = {
     "File": [
         [
-            Entry("add_files", "Add files…", "Ctrl+O", "plus", "Add", _ANY),
-            Entry("add_folder", "Add a folder or dataset…", needs=_ANY),
+            Entry("add_files", "Add files…", "Ctrl+O", lambda c: c.transfers.ask_for_files(), "plus", "Add", _ANY),
+            Entry("add_folder", "Add a folder or dataset…", "", lambda c: c.transfers.ask_for_folder(), needs=_ANY),
         ],
         [
-            Entry("new_project", "New project…", "Ctrl+N", needs=_ANY),
-            Entry("open_project", "Open a project…", "Ctrl+Shift+O", needs=_ANY),
-            Entry("save_as", "Save the project as…", "Ctrl+Shift+S", needs=_PROJECT),
-            Entry("where_saved", "Where is my work saved?", "Ctrl+S", needs=_PROJECT),
-            Entry("close_project", "Close the project", "Ctrl+W", needs=_PROJECT),
+            Entry("new_project", "New project…", "Ctrl+N", lambda c: c.opener.ask_to_create(), needs=_ANY),
+            Entry("open_project", "Open a project…", "Ctrl+Shift+O", lambda c: c.opener.ask_to_open(), needs=_ANY),
+            Entry("save_as", "Save the project as…", "Ctrl+Shift+S", lambda c: c.save_as(), needs=_PROJECT),
+            Entry("where_saved", "Where is my work saved?", "Ctrl+S", lambda c: c.say_where_saved(), needs=_PROJECT),
+            Entry("close_project", "Close the project", "Ctrl+W", lambda c: c.opener.close(), needs=_PROJECT),
         ],
         [
-            Entry("merge_project", "Merge a colleague's project…", needs=_PROJECT),
-            Entry("relink", "Find moved files…", needs=_PROJECT),
-            Entry("export", "Export…", "Ctrl+E", "tray-arrow-up", "Export"),
+            Entry("merge_project", "Merge a colleague's project…", "", lambda c: c.transfers.ask_to_merge(), needs=_PROJECT),
+            Entry("relink", "Find moved files…", "", lambda c: c.transfers.ask_to_relink(), needs=_PROJECT),
+            Entry("export", "Export…", "Ctrl+E", lambda c: c.transfers.ask_to_export(), "tray-arrow-up", "Export"),
         ],
-        [Entry("quit", "Quit", "Ctrl+Q", needs=_ANY)],
+        [Entry("quit", "Quit", "Ctrl+Q", lambda c: c.view.quit.emit(), needs=_ANY)],
     ],
     "Edit": [
         [
-            Entry("undo", "Undo", "Ctrl+Z", "undo"),
-            Entry("redo", "Redo", "Ctrl+Shift+Z Ctrl+Y", "redo"),
+            Entry("undo", "Undo", "Ctrl+Z", lambda c: c.undoer.undo(), "undo", needs=_PROJECT),
+            Entry("redo", "Redo", "Ctrl+Shift+Z Ctrl+Y", lambda c: c.undoer.redo(), "redo", needs=_PROJECT),
         ],
         [
-            Entry("mark_in", "Mark the first frame", "I"),
-            Entry("mark_out", "Mark the last frame", "O"),
-            Entry("select_segment", "Mark the segment", "V"),
-            Entry("clear_marks", "Clear the marks", "Esc"),
+            Entry("mark_in", "Mark the first frame", "I", lambda c: c.editor.mark_in()),
+            Entry("mark_out", "Mark the last frame", "O", lambda c: c.editor.mark_out()),
+            Entry("select_segment", "Mark the segment", "V", lambda c: c.editor.select_segment()),
+            Entry("clear_marks", "Clear the marks, or leave the review", "Esc", lambda c: c.escape()),
         ],
         [
-            Entry("find_label", "Start or paint a label by name…", "T"),
-            Entry("end_action", "End the action here", "E"),
-            Entry("relabel", "Relabel…", "R"),
-            Entry("relabel_alike", "Relabel all like this…", "Shift+R"),
-            Entry("split", "Split here", "S"),
-            Entry("merge", "Merge with the next", "M"),
-            Entry("delete", "Delete", "Del Backspace"),
-            Entry("nudge_earlier", "Nudge the boundary earlier", ","),
-            Entry("nudge_later", "Nudge the boundary later", "."),
+            Entry("find_label", "Start or paint a label by name…", "T", lambda c: c.prompts.find_label()),
+            Entry("end_action", "End the action here", "E", lambda c: c.editor.end_action()),
+            Entry("relabel", "Relabel…", "R", lambda c: c.prompts.relabel()),
+            Entry("relabel_alike", "Relabel all like this…", "Shift+R", lambda c: c.prompts.relabel_alike()),
+            Entry("split", "Split here", "S", lambda c: c.editor.split()),
+            Entry("merge", "Merge with the next", "M", lambda c: c.editor.merge()),
+            Entry("delete", "Delete", "Del Backspace", lambda c: c.editor.delete()),
+            Entry("nudge_earlier", "Nudge the boundary earlier", ",", lambda c: _nudge(c, -1)),
+            Entry("nudge_later", "Nudge the boundary later", ".", lambda c: _nudge(c, 1)),
         ],
         [
-            Entry("note", "Note…", "N"),
-            Entry("point", "Mark or unmark a point event…", "P"),
-            Entry("new_track", "New editable track…", "Ctrl+Shift+N"),
-            Entry("next_track", "Edit the next track", "Ctrl+Down"),
+            Entry("note", "Note…", "N", lambda c: c.prompts.note()),
+            Entry("point", "Mark or unmark a point event…", "P", lambda c: c.prompts.point()),
+            Entry("new_track", "New track for another subject…", "Ctrl+Shift+N", lambda c: c.prompts.new_track()),
+            Entry("next_track", "Edit the next track", "Ctrl+Down", lambda c: c.prompts.next_track()),
         ],
     ],
     "Review": [
         [
-            Entry("accept_and_next", "Accept and go to the next doubt", "Return Enter"),
-            Entry("accept", "Accept", "A"),
-            Entry("accept_all", "Accept the whole recording", "Ctrl+Shift+A"),
-            Entry("unreview", "Make unreviewed again", "U"),
-            Entry("toggle_suggestions", "Hide or show the suggestions", "Shift+S"),
-            Entry("start_from", "Start from the prediction", "Ctrl+Shift+P"),
+            Entry("accept_and_next", "Play through, accepting up to the playhead", "Return Enter", lambda c: c.review.go_on(), "check-all", "Review"),
+            Entry("accept", "Accept the segment", "A", lambda c: c.editor.accept()),
+            Entry("accept_all", "Accept the whole recording", "Ctrl+Shift+A", _accept_all),
+            Entry("unreview", "Make unreviewed again", "U", lambda c: c.editor.unreview()),
+            Entry("toggle_suggestions", "Hide or show the suggestions", "Shift+S", lambda c: c.editor.toggle_suggestions()),
+            Entry("start_from", "Show the prediction in place of the truth", "Ctrl+Shift+P", lambda c: c.editor.start_from()),
         ],
         [
-            Entry("alternative_1", "Take the likeliest other label", "Z"),
-            Entry("alternative_2", "Take the second other label", "X"),
-            Entry("alternative_3", "Take the third other label", "C"),
+            Entry("alternative_1", "Take the likeliest other label", "Z", lambda c: c.editor.take_alternative(0)),
+            Entry("alternative_2", "Take the second other label", "X", lambda c: c.editor.take_alternative(1)),
+            Entry("alternative_3", "Take the third other label", "C", lambda c: c.editor.take_alternative(2)),
         ],
         [
-            Entry("next_doubt", "Next doubtful place", "D"),
-            Entry("most_doubtful", "Most doubtful place in the project", "Shift+D"),
-            Entry("next_disagreement", "Next disagreement", "F"),
-            Entry("previous_disagreement", "Previous disagreement", "Shift+F"),
-            Entry("next_habit", "Next error of habit", "H"),
-            Entry("previous_habit", "Previous error of habit", "Shift+H"),
+            Entry("place_1", "Move the boundary to its likeliest other place", "Shift+Z", lambda c: c.boundaries.choose_place(0)),
+            Entry("place_2", "Move the boundary to the second place", "Shift+X", lambda c: c.boundaries.choose_place(1)),
+            Entry("place_3", "Move the boundary to the third place", "Shift+C", lambda c: c.boundaries.choose_place(2)),
+            Switch("boundary_strip", "Always show the frames at a boundary", "Shift+B", lambda c, on: c.boundaries.switch(on)),
         ],
         [
-            Entry("toggle_done", "Mark the recording done, or not", "Ctrl+D"),
-            Entry("next_recording", "Next recording", "PgDown"),
-            Entry("previous_recording", "Previous recording", "PgUp"),
-            Entry("search", "Find a recording", "Ctrl+F"),
+            Entry("next_doubt", "Next doubtful suggestion", "D", lambda c: c.navigator.to_doubt()),
+            Entry("most_doubtful", "Most doubtful suggestion in the project", "Shift+D", lambda c: c.navigator.review()),
+            Entry("next_disagreement", "Next place where two tracks differ", "F", lambda c: c.navigator.to_disagreement(1)),
+            Entry("previous_disagreement", "Previous place where two tracks differ", "Shift+F", lambda c: c.navigator.to_disagreement(-1)),
+            Entry("next_habit", "Next place where the usual order misled the model", "H", lambda c: c.navigator.to_habit(1)),
+            Entry("previous_habit", "Previous place where it did", "Shift+H", lambda c: c.navigator.to_habit(-1)),
+        ],
+        [
+            Entry("toggle_done", "Mark the recording done, or not", "Ctrl+D", lambda c: c.review.toggle_done()),
+            Entry("next_recording", "Next recording", "PgDown", lambda c: c.view.step_recordings.emit(1)),
+            Entry("previous_recording", "Previous recording", "PgUp", lambda c: c.view.step_recordings.emit(-1)),
+            Entry("search", "Find a recording", "Ctrl+F", lambda c: c.view.search_recordings.emit()),
         ],
     ],
     "Play": [
         [
-            Entry("play", "Play or pause", "Space", "play"),
-            Entry("reverse", "Play in reverse, then faster", "J"),
-            Entry("pause", "Pause", "K"),
-            Entry("forward", "Play forward, then faster", "L"),
-            Entry("slower", "Slower", "["),
-            Entry("faster", "Faster", "]"),
+            Entry("play", "Play or pause", "Space", lambda c: c.navigator.toggle_play(), "play"),
+            Entry("reverse", "Play in reverse, then faster", "J", lambda c: c.navigator.shuttle(-1)),
+            Entry("pause", "Pause", "K", lambda c: c.player.pause()),
+            Entry("forward", "Play forward, then faster", "L", lambda c: c.navigator.shuttle(1)),
+            Entry("slower", "Slower", "[", lambda c: c.navigator.change_speed(-1)),
+            Entry("faster", "Faster", "]", lambda c: c.navigator.change_speed(1)),
         ],
         [
-            Entry("previous_frame", "Previous frame", "Left", "chevron-left"),
-            Entry("next_frame", "Next frame", "Right", "chevron-right"),
-            Entry("previous_second", "Back one second", "Shift+Left"),
-            Entry("next_second", "Forward one second", "Shift+Right"),
-            Entry("previous_boundary", "Previous boundary", "Up", "skip-previous"),
-            Entry("next_boundary", "Next boundary", "Down", "skip-next"),
-            Entry("first_frame", "First frame", "Home"),
-            Entry("last_frame", "Last frame", "End"),
-            Entry("go_to", "Go to a frame or time…", "G"),
+            Entry("previous_frame", "Previous frame", "Left", lambda c: c.player.step(-1), "chevron-left"),
+            Entry("next_frame", "Next frame", "Right", lambda c: c.player.step(1), "chevron-right"),
+            Entry("previous_second", "Back one second", "Shift+Left", lambda c: c.navigator.skip(-1)),
+            Entry("next_second", "Forward one second", "Shift+Right", lambda c: c.navigator.skip(1)),
+            Entry("previous_boundary", "Previous boundary", "Up", lambda c: c.navigator.to_boundary(-1), "skip-previous"),
+            Entry("next_boundary", "Next boundary", "Down", lambda c: c.navigator.to_boundary(1), "skip-next"),
+            Entry("first_frame", "First frame", "Home", lambda c: c.navigator.go(0)),
+            Entry("last_frame", "Last frame", "End", lambda c: c.navigator.go(c.session.frames)),
+            Entry("go_to", "Go to a frame or time…", "G", lambda c: c.prompts.go_to()),
         ],
         [
-            Entry("loop_segment", "Loop the segment, or stop", "Ctrl+L", "repeat"),
-            Entry("loop_boundary", "Loop the boundary, or stop", "Ctrl+B"),
-            Entry("mute", "Mute", "Ctrl+M", "volume-high", needs=_ANY, checkable=True),
+            Entry("loop_segment", "Loop the segment, or stop", "Ctrl+L", lambda c: c.navigator.toggle_loop(c.editor.target()), "repeat"),
+            Entry("loop_boundary", "Loop the boundary, or stop", "Ctrl+B", lambda c: c.navigator.loop_boundary(c.editor.nearest_boundary())),
+            Switch("mute", "Mute", "Ctrl+M", lambda c, on: c.player.set_muted(on), "volume-high"),
         ],
     ],
     "Model": [
         [
-            Entry("train", "Train", "Ctrl+T", "lightning-bolt", "Train"),
-            Entry("train_with", "Train with settings…", "Ctrl+Shift+T", "tune-variant"),
-            Entry("retrain", "Retrain from the last run", "Ctrl+R"),
-            Entry("auto_retrain", "Retrain as I review", needs=_ANY, checkable=True),
-            Entry("predict", "Predict…", "Ctrl+P", "auto-fix", "Predict"),
-            Entry("refine", "Refine a run with CASR…"),
+            Entry("train", "Train", "Ctrl+T", lambda c: c.modeller.train(), "lightning-bolt", "Train"),
+            Entry("train_with", "Train with settings…", "Ctrl+Shift+T", lambda c: c.modeller.ask_to_train(), "tune-variant"),
+            Entry("retrain", "Retrain from the last run", "Ctrl+R", lambda c: c.modeller.retrain()),
+            Switch("keep_up", "Retrain when a recording is done", "", lambda c, on: c.modeller.set_keeping_up(on), on_at_first=True),
+            Entry("predict", "Predict…", "Ctrl+P", lambda c: c.modeller.ask_to_predict(), "auto-fix", "Predict"),
+            Entry("refine", "Refine a run with CASR…", "", lambda c: c.modeller.ask_to_refine()),
         ],
         [
-            Entry("extract", "Extract features…"),
-            Entry("propose", "Propose segments without labels…", "Ctrl+G"),
+            Entry("extract", "Extract features…", "", lambda c: c.modeller.ask_to_extract()),
+            Entry("propose", "Propose segments without labels…", "Ctrl+G", lambda c: c.modeller.ask_to_propose()),
         ],
         [
-            Entry("compare", "Compare backbones…", needs=_ANY),
-            Entry("figures", "Figures and statistics…", "Ctrl+Shift+F", "chart-box", "Figures"),
+            Entry("compare", "Compare backbones…", "", lambda c: c.modeller.ask_to_compare(), needs=_ANY),
+            Entry("figures", "Figures and statistics…", "Ctrl+Shift+F", lambda c: c.show_figures(), "chart-box", "Figures"),
         ],
-        [Entry("cancel", "Cancel the jobs", "Ctrl+.", needs=_ANY)],
+        [Entry("cancel", "Cancel the jobs", "Ctrl+.", lambda c: c.worker.cancel(), needs=_ANY)],
     ],
     "View": [
         [
-            Entry("zoom_in", "Zoom in", "= +", "magnify-plus-outline"),
-            Entry("zoom_out", "Zoom out", "-", "magnify-minus-outline"),
-            Entry("zoom_fit", "Show everything", "Ctrl+0", "arrow-expand-horizontal"),
+            Switch("focus", "Focus on the picture", "Tab", lambda c, on: c.view.set_focus_layout.emit(on), "fit-to-screen-outline"),
+            Entry("full_screen", "Full screen, or not", "F11", lambda c: c.view.toggle_full_screen.emit(), needs=_ANY),
+            Entry("adjust_picture", "Brightness and contrast…", "", lambda c: c.view.adjust_picture.emit(), "brightness-6"),
         ],
         [
-            Entry("no_captions", "Hide the labels on the video", needs=_ANY, checkable=True),
-            Entry("next_panel", "Next side panel", "Ctrl+Right", needs=_PROJECT),
-            Entry("theme", "Light or dark", "Ctrl+Shift+L", "theme-light-dark", needs=_ANY),
+            Entry("zoom_in", "Zoom in", "= +", lambda c: c.zoom(1.6), "magnify-plus-outline"),
+            Entry("zoom_out", "Zoom out", "-", lambda c: c.zoom(1 / 1.6), "magnify-minus-outline"),
+            Entry("zoom_fit", "Show everything", "Ctrl+0", lambda c: c.show_everything(), "arrow-expand-horizontal"),
+        ],
+        [
+            Entry("next_panel", "Next side panel", "Ctrl+Right", lambda c: c.view.next_panel.emit(), needs=_PROJECT),
+            Entry("theme", "Light or dark", "Ctrl+Shift+L", lambda c: c.view.switch_theme.emit(), "theme-light-dark", needs=_ANY),
         ],
     ],
     "Help": [
         [
-            Entry("keys", "Keys…", "F1 ?", "keyboard-outline", needs=_ANY),
-            Entry("demo", "Open the demo", needs=_ANY),
-            Entry("about", "About CASR Studio", needs=_ANY),
+            Entry("tutorial", "Tutorial", "", lambda c: c.view.show_tutorial.emit(), needs=_ANY),
+            Entry("keys", "Keys…", "F1 ?", lambda c: c.view.show_keys.emit(), "keyboard-outline", needs=_ANY),
+            Entry("demo", "Open the demo", "", lambda c: c.modeller.open_demo(), needs=_ANY),
+            Entry("about", "About CASR Studio", "", lambda c: c.show_about(), needs=_ANY),
         ]
     ],
 }
+# fmt: on
 ENTRIES = {entry.name: entry for menu in MENUS.values() for group in menu for entry in group}
-
-
-class Actions(QObject):
-    """The window's actions, with the user's own keys where they chose any."""
-
-    keys_changed = Signal()
-
-    def __init__(self, window: QMainWindow, settings: QSettings) -> None:
-        super().__init__(window)
-        self._settings = settings
-        self._actions: dict[str, QAction] = {}
-        self.menus: dict[str, QMenu] = {}
-        for title, groups in MENUS.items():
-            menu = self.menus[title] = window.menuBar().addMenu(f"&{title}")
-            for group in groups:
-                menu.addSeparator()
-                for entry in group:
-                    action = self._actions[entry.name] = menu.addAction(entry.title)
-                    action.setCheckable(entry.checkable)
-                    action.setIconText(entry.short or entry.title)
-                    action.setIconVisibleInMenu(False)
-        self._apply_keys()
-
-    def __getitem__(self, name: str) -> QAction:
-        return self._actions[name]
-
-    def bind(self, handlers: Mapping[str, Callable[[], object]]) -> None:
-        for name, handler in handlers.items():
-            self[name].triggered.connect(lambda _=False, handler=handler: handler())
-
-    def bind_switch(self, name: str, setter: Callable[[bool], object]) -> None:
-        """Connect a checkable action, whose state is remembered."""
-        self[name].toggled.connect(setter)
-        self[name].setChecked(bool(self._settings.value(f"switches/{name}", False, bool)))
-        self[name].toggled.connect(lambda on: self._settings.setValue(f"switches/{name}", on))
-
-    def allow(self, has: Needs) -> None:
-        for name, entry in ENTRIES.items():
-            self[name].setEnabled(entry.needs <= has)
-
-    def paint_icons(self) -> None:
-        for name, entry in ENTRIES.items():
-            if entry.icon:
-                self[name].setIcon(icon(entry.icon, theme().on_accent if name == "train" else ""))
-        self["mute"].setIcon(icon(ENTRIES["mute"].icon, when_on="volume-off"))
-
-    def key_text(self, name: str) -> str:
-        return self[name].shortcut().toString(QKeySequence.SequenceFormat.NativeText)
-
-    def owner_of(self, key: QKeySequence) -> Entry | None:
-        return next((ENTRIES[n] for n, a in self._actions.items() if key in a.shortcuts()), None)
-
-    def remap(self, name: str, key: QKeySequence) -> None:
-        """Give an action a key, taking it from any other. An empty key leaves it none."""
-        if not key.isEmpty() and (owner := self.owner_of(key)):
-            others = [own.toString() for own in self[owner.name].shortcuts() if own != key]
-            self._settings.setValue(f"keys/{owner.name}", " ".join(others))
-        self._settings.setValue(f"keys/{name}", key.toString())
-        self._apply_keys()
-
-    def reset_keys(self) -> None:
-        self._settings.remove("keys")
-        self._apply_keys()
-
-    def _apply_keys(self) -> None:
-        for name, entry in ENTRIES.items():
-            keys = str(self._settings.value(f"keys/{name}", entry.keys))
-            self[name].setShortcuts([QKeySequence(key) for key in keys.split()])
-            key = self.key_text(name)
-            self[name].setToolTip(entry.title.rstrip("…") + (f" ({key})" if key else ""))
-        self.keys_changed.emit()

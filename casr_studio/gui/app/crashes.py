@@ -6,17 +6,12 @@ import threading
 import traceback
 from contextlib import closing, suppress
 from logging.handlers import RotatingFileHandler
-from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
 from casr_studio.core.errors import CasrError
-from casr_studio.core.files import data_folder
+from casr_studio.core.files import log_file
 from casr_studio.gui.panels.notices import Notices
-
-
-def log_file() -> Path:
-    return data_folder() / "casr-studio.log"
 
 
 class ErrorHook(QObject):

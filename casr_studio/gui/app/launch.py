@@ -73,9 +73,9 @@ def main() -> None:
         _photograph_when_idle(window, arguments.screenshot)
     window.show()
     if arguments.demo:
-        QTimer.singleShot(0, window, window.modeller.open_demo)
+        QTimer.singleShot(0, window, window.controllers.modeller.open_demo)
     if arguments.paths:
-        QTimer.singleShot(0, window, lambda: window.transfers.take(arguments.paths))
+        QTimer.singleShot(0, window, lambda: window.controllers.transfers.take(arguments.paths))
     sys.exit(application.exec())
 
 
@@ -92,7 +92,7 @@ def _photograph_when_idle(window: Window, path: Path) -> None:
         if calm < 6:
             return
         timer.stop()
-        problems = window.notices.problems + window.transfers.open_questions
+        problems = window.notices.problems + window.controllers.transfers.open_questions
         if window.grab().save(str(path)):
             print(*_scores(window), f"Screenshot: {path.resolve()}", sep="\n")
         else:
@@ -115,5 +115,5 @@ def _scores(window: Window) -> list[str]:
         if lane.counts and lane.counts.frames:
             scores = lane.counts.scores()
             cells = (f"{title} {getattr(scores, key):.1f}" for key, title in SCORE_TITLES.items())
-            lines.append(f"{lane.name:<12}{'  '.join(cells)}")
+            lines.append(f"{lane.title:<12}{'  '.join(cells)}")
     return lines

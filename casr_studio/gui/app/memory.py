@@ -13,7 +13,7 @@ _MILLISECONDS_BETWEEN = 15_000
 _M_ARENA_MAX = -8
 
 
-def tidy_regularly(parent: QObject, player: Player, errands: FileJobs) -> None:
+def tidy_regularly(parent: QObject, player: Player, file_jobs: FileJobs) -> None:
     library = ctypes.CDLL(None) if sys.platform == "linux" else None
     glibc = library if hasattr(library, "malloc_trim") else None
     if glibc is not None:
@@ -26,7 +26,7 @@ def tidy_regularly(parent: QObject, player: Player, errands: FileJobs) -> None:
         # A closed video's buffers hang on a few cyclic objects, too few to prompt a collection.
         gc.collect()
         if glibc is not None:
-            errands.run(lambda _: glibc.malloc_trim(0), lambda _: None)
+            file_jobs.run(lambda _: glibc.malloc_trim(0), lambda _: None)
 
     timer = QTimer(parent, interval=_MILLISECONDS_BETWEEN)
     timer.timeout.connect(tidy)

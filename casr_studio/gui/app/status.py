@@ -1,33 +1,42 @@
 """The status bar: hints, what is running, and the device."""
 
-from PySide6.QtWidgets import QStatusBar
+from PySide6.QtWidgets import QSizePolicy, QStatusBar
 
 from casr_studio.core.progress import Progress
 from casr_studio.gui.app.crashes import report_unexpected
-from casr_studio.gui.jobs import helper
 from casr_studio.gui.jobs.file_jobs import FileJobs
+from casr_studio.gui.jobs.helper import Message
 from casr_studio.gui.jobs.worker import Job, Worker
 from casr_studio.gui.panels.jobs import JobBar
 from casr_studio.gui.panels.notices import Notices
 from casr_studio.gui.widgets import text_label, tooltip
+from casr_studio.workflows.device import report_device
 
 _HINT_MILLISECONDS = 6000
+_TRACKS = (
+    "Backbone is the model's first answer. CASR refines it by learning which frames belong "
+    "together, and the marks between them show what it changed."
+)
 
 
 class StatusBar(QStatusBar):
-    def __init__(self, worker: Worker, errands: list[FileJobs], notices: Notices) -> None:
+    def __init__(self, worker: Worker, file_jobs: list[FileJobs], notices: Notices) -> None:
         super().__init__(sizeGripEnabled=False)
-        self._worker, self._errands, self._notices = worker, errands, notices
+        self._worker, self._file_jobs, self._notices = worker, file_jobs, notices
         self.files, self.job = JobBar(), JobBar()
         self.others = text_label(style="faint")
         self.device = text_label(style="faint")
         self.device.setContentsMargins(8, 2, 10, 2)
         for widget in (self.others, self.files, self.job, self.device):
             self.addPermanentWidget(widget)
+        self.tracks = text_label(style="faint")
+        self.tracks.setContentsMargins(4, 0, 0, 0)
+        self.tracks.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.addWidget(self.tracks, 1)
         self.files.hide()
         self.job.hide()
-        for own in errands:
-            own.progressed.connect(self._show_errand)
+        for own in file_jobs:
+            own.progressed.connect(self._show_file_job)
             own.emptied.connect(self.files.hide)
             self.files.cancel.clicked.connect(own.cancel)
         self.job.cancel.clicked.connect(worker.cancel)
@@ -41,8 +50,12 @@ class StatusBar(QStatusBar):
 
     def find_device(self) -> None:
         self.device.setText("Device: …")
-        function = "casr_studio.workflows.train:report_device"
-        self._worker.submit(Job("Finding the device", function, (), self._show_device, quiet=True))
+        job = Job.calling("Finding the device", report_device, then=self._show_device)
+        job.quiet = True
+        self._worker.submit(job)
+
+    def explain_tracks(self, shown: bool) -> None:
+        self.tracks.setText(_TRACKS if shown else "")
 
     def _show_device(self, report: tuple[str, str]) -> None:
         name, warning = report
@@ -51,8 +64,8 @@ class StatusBar(QStatusBar):
         if warning:
             self._notices.complain(warning)
 
-    def _show_errand(self, progress: Progress) -> None:
-        if not all(own.idle for own in self._errands):
+    def _show_file_job(self, progress: Progress) -> None:
+        if not all(own.idle for own in self._file_jobs):
             self.files.report(progress)
 
     def _show_queue(self) -> None:
@@ -68,13 +81,13 @@ class StatusBar(QStatusBar):
         if self._shown:
             self.job.report(progress)
 
-    def _show_ending(self, job: Job, ending: str, value: object) -> None:
-        if ending == helper.FAILED:
+    def _show_ending(self, job: Job, ending: Message, value: object) -> None:
+        if ending == Message.FAILED:
             self._notices.complain(str(value))
-        elif ending == helper.CRASHED:
+        elif ending == Message.CRASHED:
             report_unexpected(self._notices, str(value))
         elif not job.quiet:
             self.hint(
                 f"{job.title}: {ending}."
-                + " Start it again to resume." * (ending == helper.CANCELLED)
+                + " Start it again to resume." * (ending == Message.CANCELLED)
             )

@@ -13,12 +13,13 @@ from casr_studio.core.progress import Monitor, Progress
 from casr_studio.core.timebase import Timebase
 from casr_studio.core.tracks import Role
 from casr_studio.gui.jobs.newest_only import NewestOnly
-from casr_studio.gui.player.player import UNTIMED_FPS, Player
+from casr_studio.gui.player.player import Player
 from casr_studio.gui.state.session import Session
 from casr_studio.project.project import Project
 from casr_studio.project.recording import Recording
-from casr_studio.workflows.review import Place, doubtful_places, review_queue
+from casr_studio.workflows.review import Place, review_queue, unreviewed_places
 
+_DOUBTFUL = 0.2
 SPEEDS = (0.1, 0.25, 0.5, 1.0, 1.5, 2.0, 4.0, 8.0, 16.0)
 
 
@@ -86,8 +87,11 @@ class Navigator(QObject):
     def seconds_away(self, seconds: float) -> int:
         timebase, frame = self._session.media.timebase, self._player.frame
         if timebase.times is None:
-            return frame + round(seconds * UNTIMED_FPS)
+            return frame + timebase.frames_in(seconds)
         return int(timebase.nearest_frames(timebase.seconds(frame) + seconds))
+
+    def skip(self, seconds: float) -> None:
+        self.go(self.seconds_away(seconds))
 
     def toggle_loop(self, span: Span) -> None:
         self._set_loop(None if self.loop else span)
@@ -119,7 +123,7 @@ class Navigator(QObject):
     def to_disagreement(self, direction: int) -> None:
         if pair := self._session.compared:
             spans = disagreements(pair[0].segmentation, pair[1].segmentation)
-            what = f"disagreement between {pair[0].name} and {pair[1].name}"
+            what = f"disagreement between {pair[0].title} and {pair[1].title}"
             self._to_next([start for start, _ in spans], direction, what)
         else:
             self._session.hinted.emit("Right-click a track's name to compare it with another.")
@@ -143,21 +147,17 @@ class Navigator(QObject):
 
     def places(self) -> list[Place]:
         corrections = self._session.corrections
-        return doubtful_places(corrections, self._session.doubt) if corrections else []
+        return unreviewed_places(corrections, self._session.doubt) if corrections else []
 
-    def to_doubt(self, after_this: bool) -> bool:
-        """Go to the most doubtful suggestion, or to the one ranked below the playhead's."""
-        places, frame = self.places(), self._player.frame
-        if not places:
-            self._session.hinted.emit("This recording has no unreviewed suggestions.")
-            return False
-        here = next((i for i, p in enumerate(places) if p.start <= frame < p.stop), -1)
-        index = (here + 1) % len(places) if after_this else 0
-        self.go(places[index].start)
-        self._session.hinted.emit(
-            f"Suggestion {index + 1:,} of {len(places):,}: {places[index].label}. Enter accepts it."
-        )
-        return True
+    def to_doubt(self) -> None:
+        """Go to the next doubtful suggestion, or to the next of any if none is doubtful."""
+        places = self.places()
+        doubtful = [place for place in places if place.doubt > _DOUBTFUL] or places
+        self._to_next([place.start for place in doubtful], 1, "unreviewed suggestion")
+
+    def _to_most_doubtful(self) -> None:
+        if places := self.places():
+            self.go(max(places, key=lambda place: place.doubt).start)
 
     def review(self, name: str | None = None) -> None:
         """Open a recording, by default the most doubtful, at its most doubtful place."""
@@ -172,10 +172,10 @@ class Navigator(QObject):
 
     def _go_once_doubt_is_known(self) -> None:
         session = self._session
-        if self._awaits_doubt and (session.reviewer is None or session.doubt is not None):
+        if self._awaits_doubt and (session.idle or session.doubt is not None):
             awaited, self._awaits_doubt = self._awaits_doubt, None
             if awaited is session.recording:
-                self.to_doubt(after_this=False)
+                self._to_most_doubtful()
 
     def shutdown(self) -> None:
         self._counting.shutdown()
@@ -193,8 +193,8 @@ class Navigator(QObject):
         """Count the training labels' transitions, again only after training or importing."""
         opened, background = self._session.project, self._session.background
         assert opened is not None
-        folder = opened.folder
-        state = (folder, background, len(opened), opened.predictions.runs()[-1:])
+        folder, tier = opened.folder, self._session.tier
+        state = (folder, tier, background, len(opened), opened.predictions.runs()[-1:])
         if state == self._counted:
             return
         self._counted = state
@@ -206,7 +206,7 @@ class Navigator(QObject):
                     monitor.report(Progress("Counting", 0, 1))
                     if not summary.test:
                         counts += transition_counts(
-                            [project[summary.name].segmentation()], background
+                            [project[summary.name].people(tier).without_blank()], background
                         )
             return counts
 

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,8 @@ from casr_studio.gui.dialogs.asking import ask_paths, confirm
 from casr_studio.gui.jobs.file_jobs import FileJobs
 from casr_studio.gui.player.player import Player
 from casr_studio.gui.state.session import Session
-from casr_studio.gui.timeline.viewport import Viewport
-from casr_studio.project.project import Project, new_project_folder
+from casr_studio.gui.state.viewport import Viewport
+from casr_studio.project.project import Project, new_project_folder, stream_paths
 from casr_studio.project.store import DamagedError, is_project
 
 _RECENT_KEPT = 10
@@ -32,12 +32,12 @@ class Opener(QObject):
         session: Session,
         player: Player,
         view: Viewport,
-        errands: FileJobs,
+        file_jobs: FileJobs,
         settings: QSettings,
     ) -> None:
         super().__init__(window)
         self._window, self._session, self._player, self._view = window, session, player, view
-        self._errands, self._settings = errands, settings
+        self._file_jobs, self._settings = file_jobs, settings
         self._backups = QTimer(self, interval=_BACKUP_MILLISECONDS)
         self._backups.timeout.connect(self._back_up)
         self._backups.start()
@@ -65,6 +65,15 @@ class Opener(QObject):
         """Make a project in the user's data folder, so that there is never unsaved work."""
         self._show(Project.create(new_project_folder(name)))
 
+    def project_with(self, paths: Sequence[Path]) -> Path | None:
+        """Return the latest recent project that has one of these files, or a file inside one."""
+        dropped = [path.resolve() for path in paths]
+        for folder in self.recent():
+            streams = stream_paths(folder)
+            if any(stream.is_relative_to(path) for stream in streams for path in dropped):
+                return folder
+        return None
+
     def discard_if_empty(self) -> None:
         """Take back a project that was started for files which were all refused."""
         project = self._session.project
@@ -86,6 +95,7 @@ class Opener(QObject):
 
         def copy(target: Path) -> None:
             # On this thread, so that no edit falls between the copy and the change to it.
+            self._player.pause()
             project.copy_to(target)
             self.remember_position()
             self._save_positions(
@@ -97,7 +107,7 @@ class Opener(QObject):
                 {k: v for k, v in self._positions().items() if k != str(project.folder)}
             )
             text = f"You are now working in {target}. The old copy stays in {project.folder}."
-            self._session.told.emit([text], None)
+            self._session.tell([text])
 
         self._ask_name("Save the project as", project.name, copy)
 
@@ -141,10 +151,10 @@ class Opener(QObject):
 
     def _back_up(self) -> None:
         project = self._session.project
-        if project is not None and project.store.has_written:
-            self._errands.run(partial(_back_up, project.folder), lambda _: None)
+        if project is not None and project.has_written:
+            self._file_jobs.run(partial(_back_up, project.folder), lambda _: None)
 
 
 def _back_up(folder: Path, _: Monitor) -> None:
     with Project(folder) as project:
-        project.store.back_up()
+        project.back_up()

@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtWidgets import QWidget
 
 from casr_studio.core.errors import InputError
-from casr_studio.core.tracks import Point, Role
+from casr_studio.core.tracks import Point
 from casr_studio.gui.controllers.editing import Editor
 from casr_studio.gui.controllers.navigation import parse_place
 from casr_studio.gui.dialogs.asking import ask_text
@@ -27,13 +27,19 @@ class Prompts:
         self._find(title, self._editor.apply_label)
 
     def relabel(self) -> None:
+        self._player.pause()
         start, stop = self._editor.target()
         title = f"Relabel frames {start:,} to {stop - 1:,}"
         self._find(title, partial(self._editor.paint, start, stop))
 
     def relabel_alike(self) -> None:
         frame = self._player.frame
-        title = f"Relabel every {self._editor.shown.label_at(frame) or 'gap'} in this recording"
+        layers = self._session.corrections
+        assert layers is not None
+        label = layers.shown.label_at(frame)
+        is_guess = label is not None and layers.settled.index_at(frame) is None
+        which = f"suggested {label or 'blank'}" if is_guess else label or "gap"
+        title = f"Relabel every {which} in this recording"
         self._find(title, partial(self._editor.relabel_alike, frame))
 
     def point(self) -> None:
@@ -53,7 +59,7 @@ class Prompts:
             annotate = partial(self._editor.annotate_point, point)
             ask_text(self._window, "Note", f"A note on this {point.label}:", annotate, point.note)
             return
-        if (index := shown.index_at(frame)) is None:
+        if (index := shown.index_at(frame)) is None or not shown.labels[index]:
             self._session.hinted.emit("There is no segment at the playhead.")
             return
         _, _, label, note = shown[index]
@@ -72,10 +78,11 @@ class Prompts:
             self._session.change(lambda recording: recording.new_track(name.strip()))
             self._session.set_track(name.strip())
 
-        ask_text(self._window, "New track", "Its name, such as a subject's or an annotator's:", add)
+        text = "Another subject, or kind of behaviour, gets a track in every recording. Its name:"
+        ask_text(self._window, "New track", text, add)
 
     def next_track(self) -> None:
-        names = [lane.name for lane in self._session.lanes if lane.role is Role.CORRECTIONS]
+        names = [lane.name for lane in self._session.lanes if lane.role.editable]
         self._session.set_track(names[(names.index(self._session.track) + 1) % len(names)])
 
     def _find(self, title: str, then: Callable[[str], object]) -> None:
@@ -88,6 +95,7 @@ class Prompts:
             if subject != (session.recording, session.frames):
                 raise InputError("The recording has changed meanwhile. Cancel, and try again.")
             then(label)
-            self._player.play(speed)
+            if speed:
+                self._player.play(speed)
 
         find_label(self._window, title, self._session.labels, chosen)

@@ -13,15 +13,14 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QWidget
 
 from casr_studio.core.errors import InputError
 from casr_studio.core.progress import Monitor
+from casr_studio.core.tracks import CORRECTIONS
 from casr_studio.core.words import counted
 from casr_studio.formats.names import bare_name, similar_labels
 from casr_studio.gui.controllers.opening import Opener
 from casr_studio.gui.dialogs.asking import ask_choice, ask_paths, ask_text, confirm
 from casr_studio.gui.jobs.file_jobs import FileJobs
-from casr_studio.gui.panels.notices import Notices
 from casr_studio.gui.state.session import Session
 from casr_studio.project.project import Project
-from casr_studio.project.recording import CORRECTIONS
 from casr_studio.project.store import FILE_NAME, is_project
 
 if TYPE_CHECKING:
@@ -34,7 +33,7 @@ Result = TypeVar("Result")
 
 
 class Transfers(QObject):
-    """The readers and writers load on first use, on the errands' threads where they can."""
+    """The readers and writers load on first use, on the file_jobs' threads where they can."""
 
     imported = Signal(list)
     """Files were added. It carries the checkpoints among them, which need the helper."""
@@ -44,12 +43,11 @@ class Transfers(QObject):
         window: QWidget,
         session: Session,
         opener: Opener,
-        notices: Notices,
         settings: QSettings,
     ) -> None:
         super().__init__(window)
         self._window, self._session, self._opener = window, session, opener
-        self._notices, self._settings = notices, settings
+        self._settings = settings
         self.incoming, self.outgoing = FileJobs(self), FileJobs(self)
         self._questions: list[Question] = []
         self._edited_since_drop = False
@@ -72,7 +70,10 @@ class Transfers(QObject):
             if files:
                 self._add(files)
 
-        if not projects:
+        earlier = None if projects or self._session.project else self._opener.project_with(files)
+        if earlier:
+            self._offer_project(earlier, rest)
+        elif not projects:
             rest()
         elif not self._session.project or projects[0].resolve() == self._session.folder:
             self._opener.open(projects[0], rest)
@@ -89,6 +90,18 @@ class Transfers(QObject):
             ask_choice(
                 self._window, "Project", f"{projects[0].name} is a project.", choices, chosen
             )
+
+    def _offer_project(self, folder: Path, add: Callable[[], None]) -> None:
+        def chosen(choice: str) -> None:
+            if choice == "open":
+                self._opener.open(folder, add)
+            else:
+                add()
+
+        name = folder.name.removesuffix(".casr")
+        choices = {"open": f"Go on with {name}", "new": "Start a new project, without its labels"}
+        text = f"The project {name} already has some of these files."
+        ask_choice(self._window, "Project", text, choices, chosen)
 
     def ask_for_files(self) -> None:
         ask_paths(self._window, "Add files", QFileDialog.FileMode.ExistingFiles, self.take)
@@ -127,7 +140,7 @@ class Transfers(QObject):
 
     def _run(
         self,
-        errands: FileJobs,
+        file_jobs: FileJobs,
         work: Callable[[Project, Monitor], Result],
         then: Callable[[Result], None],
     ) -> None:
@@ -143,15 +156,18 @@ class Transfers(QObject):
                 self._session.reload()
                 then(result)
             else:
-                self._notices.tell(
+                self._session.tell(
                     [f"{folder.name} was closed while files were being read or written. Check it."]
                 )
 
-        errands.run(opened, finish)
+        file_jobs.run(opened, finish)
 
     def _report(self, success: str, problems: list[str]) -> None:
-        self._notices.clear()
-        self._notices.tell(problems or [success], problem=bool(problems))
+        self._session.notices_outdated.emit()
+        if problems:
+            self._session.complain(*problems)
+        else:
+            self._session.tell([success])
 
     def _add(self, items: Sequence[Path | Request]) -> None:
         is_new, self._edited_since_drop = self._session.project is None, False
@@ -187,8 +203,8 @@ class Transfers(QObject):
         if names:
             session.hinted.emit(f"Read the files of {counted(len(names), 'recording')}.")
             self._offer_to_merge_labels()
-        self._notices.tell(outcome.notes)
-        self._notices.tell([str(problem) for problem in outcome.problems], problem=True)
+        self._session.tell(outcome.notes)
+        session.complain(*map(str, outcome.problems))
         asking = bool(self._questions)
         self._questions += outcome.questions
         if not asking:
@@ -201,13 +217,14 @@ class Transfers(QObject):
 
         def merge() -> None:
             if project := self._session.project:
-                for first, *others in similar_labels(project.labels.names):
-                    for other in others:
-                        project.labels.merge(other, first)
+                with project.step("Merge the labels that differ only in case or spaces"):
+                    for first, *others in similar_labels(project.labels.names):
+                        for other in others:
+                            project.labels.merge(other, first)
                 self._session.reload()
 
         lines = [f"{' and '.join(map(repr, g))} differ only in case or spaces." for g in groups]
-        self._notices.tell(lines, ("Merge them", merge))
+        self._session.tell(lines, ("Merge them", merge))
 
     def _ask_next(self) -> None:
         if not self._questions:
@@ -266,7 +283,8 @@ class Transfers(QObject):
         self._run(self.incoming, work, show)
 
     def _export(self, choice: ExportChoice, overwrite: bool = False) -> None:
-        from casr_studio.workflows.export import OverwriteError, export
+        from casr_studio.workflows.export import export
+        from casr_studio.workflows.overwriting import OverwriteError
 
         self._settings.setValue("export_format", choice.format)
 
@@ -281,6 +299,6 @@ class Transfers(QObject):
                 confirm(self._window, str(result), "Replace", partial(self._export, choice, True))
                 return
             browse = partial(QDesktopServices.openUrl, QUrl.fromLocalFile(choice.folder))
-            self._notices.tell([result.summary(), *result.notes], ("Show the folder", browse))
+            self._session.tell([result.summary(), *result.notes], ("Show the folder", browse))
 
         self._run(self.outgoing, work, show)

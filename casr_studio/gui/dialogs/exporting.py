@@ -4,21 +4,24 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from PySide6.QtWidgets import QCheckBox, QComboBox, QWidget
+from PySide6.QtWidgets import QComboBox, QWidget
 
+from casr_studio.core.tracks import CORRECTIONS
 from casr_studio.gui.dialogs.asking import FolderField, Form
+from casr_studio.gui.state.lanes import MY_LABELS
 from casr_studio.gui.state.session import Session
 from casr_studio.gui.widgets import text_label
-from casr_studio.project.recording import CORRECTIONS
-from casr_studio.workflows.export import ALL_TRACKS, DATASET, FORMATS
+from casr_studio.workflows.export import DATASET, FORMATS
+from casr_studio.workflows.export_tracks import ALL_TRACKS
 
 
 class ExportChoice(NamedTuple):
     folder: Path
     format: str
     recordings: list[str] | None
-    track: str
+    track: list[str]
     suggestions: bool
+    done_only: bool
 
 
 class ExportDialog(Form):
@@ -43,19 +46,24 @@ class ExportDialog(Form):
             self.format.addItem(title, key)
         self.format.setMaxVisibleItems(len(FORMATS))
         self.scope.addItems([f"All {len(self._summaries):,}", f"Only {self._name}"])
-        for name in dict.fromkeys([session.track, CORRECTIONS, *session.project.track_names()]):
-            self.track.addItem(name, name)
-        self.track.addItem("Every track", ALL_TRACKS)
+        if done := sum(own.done for own in self._summaries):
+            self.scope.addItem(f"The {done:,} marked done")
+        tiers = [tier.name for tier in session.project.tiers]
+        self.track.addItem(MY_LABELS if len(tiers) == 1 else "The labels of every subject", [])
+        names = [*(tiers if len(tiers) > 1 else ()), *session.project.track_names()]
+        for name in dict.fromkeys(name for name in names if name not in ("", CORRECTIONS)):
+            self.track.addItem(name, [name])
+        self.track.addItem("Every track, the models' too", [ALL_TRACKS])
         self.folder = FolderField(folder)
-        self.suggestions = QCheckBox("Include unreviewed suggestions")
-        self.suggestions.setChecked(True)
+        self.suggestions = QComboBox()
+        self.suggestions.addItems(["Leave them out", "Include them, though nobody checked them"])
         self.unreviewed = text_label(style="faint", wrap=True)
         for title, field in (
             ("Format", self.format),
             ("Recordings", self.scope),
             ("Track", self.track),
             ("Folder", self.folder),
-            ("", self.suggestions),
+            ("Suggestions", self.suggestions),
             ("", self.unreviewed),
         ):
             self.rows.addRow(title, field)
@@ -66,11 +74,15 @@ class ExportDialog(Form):
         self._count_unreviewed()
 
     def _fit_scope(self) -> None:
-        if self.format.currentData() == DATASET:
+        is_dataset = self.format.currentData() == DATASET
+        self.suggestions.setEnabled(not is_dataset)
+        if is_dataset:
             self.scope.setCurrentIndex(0)
+            self.suggestions.setCurrentIndex(0)
 
     def _count_unreviewed(self) -> None:
-        rows = [s for s in self._summaries if not self.scope.currentIndex() or s.name == self._name]
+        scope = self.scope.currentIndex()
+        rows = [s for s in self._summaries if (True, s.name == self._name, s.done)[scope]]
         frames = sum(row.frames for row in rows)
         left = round(sum(row.frames * (1 - row.progress) for row in rows))
         self.unreviewed.setText(
@@ -83,7 +95,8 @@ class ExportDialog(Form):
         return ExportChoice(
             self.folder.path(),
             self.format.currentData(),
-            [self._name] if self.scope.currentIndex() else None,
+            [self._name] if self.scope.currentIndex() == 1 else None,
             self.track.currentData(),
-            self.suggestions.isChecked(),
+            bool(self.suggestions.currentIndex()),
+            self.scope.currentIndex() == 2,
         )

@@ -16,13 +16,19 @@ _LIST_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_Page
 
 
 def matching(labels: Sequence[Label], text: str) -> list[Label]:
-    """Keep the labels that hold every typed word: an exact name first, then those it begins."""
+    """Keep the labels that hold every typed word: an exact name first, then those it begins.
+
+    A label's key finds it too, after a label of that very name.
+    """
     wanted = text.strip().casefold()
     found = [own for own in labels if all(word in own.name.casefold() for word in wanted.split())]
-    return sorted(
-        found,
-        key=lambda own: (own.name.casefold() != wanted, not own.name.casefold().startswith(wanted)),
-    )
+    keyed = [own for own in labels if own.key and own.key.casefold() == wanted]
+
+    def order(own: Label) -> tuple[bool, bool, bool]:
+        name = own.name.casefold()
+        return name != wanted, own not in keyed, not name.startswith(wanted)
+
+    return sorted(dict.fromkeys([*found, *keyed]), key=order)
 
 
 class _Finder(Form):

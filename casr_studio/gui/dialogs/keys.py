@@ -5,7 +5,8 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QDialogButtonBox, QLineEdit, QTreeWidgetItem, QWidget
 
 from casr_studio.core.errors import InputError
-from casr_studio.gui.actions.table import ENTRIES, MENUS, Actions
+from casr_studio.gui.actions.menus import Actions
+from casr_studio.gui.actions.table import ENTRIES, MENUS
 from casr_studio.gui.dialogs.asking import Form, ask_key
 from casr_studio.gui.state.session import Session
 from casr_studio.gui.widgets import plain_list

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
 from importlib.util import find_spec
-from itertools import pairwise
 from typing import Any
 
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLineEdit, QWidget
@@ -12,10 +11,9 @@ from casr_studio.core.errors import InputError
 from casr_studio.features.extraction import DEFAULT_MODEL, Extractor
 from casr_studio.gui.dialogs.asking import Form
 from casr_studio.learning.recipes import Recipe, make_recipe
-from casr_studio.learning.runs import RECORD, read_run
+from casr_studio.learning.runs import RECORD, describe_run, read_run
 from casr_studio.nets.catalogue import CATALOGUE, PRESETS
 from casr_studio.project.project import Project
-from casr_studio.workflows.project_scores import describe_run
 
 _CHOICES: dict[str, dict[str | None, str]] = {
     "name": {"default": "Default: follows the data", "paper": "The authors' own"},
@@ -71,7 +69,8 @@ class TrainDialog(Form):
         self, parent: QWidget, start: Mapping[str, Any], then: Callable[[dict[str, Any]], object]
     ) -> None:
         text = (
-            "Two models are trained alike, one without and one with the CASR loss. "
+            "A backbone is trained, and then CASR's refiner. Under the authors' recipe, CASR is "
+            "a second training with the paper's loss. "
             "The Train button keeps these settings for this project."
         )
         super().__init__(parent, "Train", text, "Train", lambda: then(self.recipe.settings()))
@@ -81,17 +80,15 @@ class TrainDialog(Form):
 def run_titles(project: Project, *, without_casr: bool = False) -> dict[str, str]:
     """Describe the project's runs, newest first."""
     titles = {}
-    for name, track, _ in reversed(project.predictions.runs()):
+    for name, tracks, *_ in reversed(project.predictions.runs()):
         folder = project.predictions.run_folder(name)
         try:
             run = read_run(folder)
         except InputError:
             continue  # Its folder was deleted, so it is no longer a choice.
-        if not (without_casr and run.recipe.casr):
+        if not (without_casr and run.has_casr):
             made = datetime.fromtimestamp((folder / RECORD).stat().st_mtime)
-            titles[name] = (
-                f"{track}: {describe_run(run)}; {name.partition('-')[0]} {made:%d %b %H:%M}"
-            )
+            titles[name] = f"{' and '.join(tracks)}: {describe_run(run)}; {made:%d %b %H:%M}"
     return titles
 
 
@@ -112,17 +109,8 @@ class PredictDialog(Form):
         super().__init__(parent, "Predict", text, "Predict", predict)
         self.run, self.scope = QComboBox(), QComboBox()
         titles = run_titles(project)
-        runs = [run for run in project.predictions.runs() if run.name in titles]
         if len(project.predictions.latest()) > 1:
             self.run.addItem("The latest Backbone and CASR", None)
-        for first, second in reversed(list(pairwise(runs))):
-            words = [
-                titles[run.name].partition(": ")[2].partition(";")[0] for run in (first, second)
-            ]
-            if first.track < second.track and words[0] == words[1]:
-                self.run.addItem(
-                    f"Both: {titles[second.name].partition(': ')[2]}", [first.name, second.name]
-                )
         for name, title in titles.items():
             self.run.addItem(title, [name])
         if new := project.predictions.unpredicted():

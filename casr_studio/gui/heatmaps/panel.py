@@ -22,7 +22,8 @@ from PySide6.QtWidgets import (
 from casr_studio.analysis.similarity import Loader
 from casr_studio.core.progress import Progress
 from casr_studio.core.segmentation import Segmentation
-from casr_studio.gui.heatmaps.pictures import Features, Kind, Picture, Request, draw
+from casr_studio.core.tracks import BACKBONE, CASR
+from casr_studio.gui.heatmaps.pictures import Features, Kind, Learned, Picture, Request, draw
 from casr_studio.gui.heatmaps.plot import FIRST_COLOUR, SECOND_COLOUR, HeatmapPlot
 from casr_studio.gui.jobs.newest_only import NewestOnly
 
@@ -33,11 +34,13 @@ _MISSING = {
     "Train a model, or drop a second label file.",
     Kind.SIMILARITY: "Drop a feature file, or extract features from the video, to see which "
     "frames look alike.",
+    Kind.LEARNED: "Train a model to see which frames CASR has learned to put together.",
 }
 _HELP = {
     Kind.ADJACENCY: "Causal adjacency: 0 where two frames share a segment, 1 where they do not",
     Kind.DIFFERENCE: "The picture of CED: pairs of frames that share a segment in one track only",
     Kind.SIMILARITY: "Cosine similarity between the features of two frames",
+    Kind.LEARNED: "CASR's learned chance that two frames share a segment, beside the backbone's",
 }
 
 
@@ -54,6 +57,7 @@ class HeatmapPanel(QWidget):
         self._colours: Mapping[str, str] = {}
         self._kind: Kind | None = None
         self._names: dict[Kind, tuple[str, ...]] = {}
+        self._learned: Learned | None = None
         self._subject: object = None
         self._legend = ""
 
@@ -119,11 +123,16 @@ class HeatmapPanel(QWidget):
         self._tracks, self._colours = dict(tracks), dict(colours)
         self._invalidate()
 
+    def set_learned(self, learned: Learned | None) -> None:
+        if learned != self._learned:
+            self._learned = learned
+            self._invalidate()
+
     def set_frame(self, frame: int) -> None:
         self.plot.set_frame(frame)
 
     def show_view(self, kind: str, *names: str) -> None:
-        """Show 'adjacency' TRACK, 'difference' TRACK TRACK or 'similarity' FEATURES [TRACK]."""
+        """Show a `Kind`: adjacency TRACK, difference TRACK TRACK, similarity FEATURES [TRACK]."""
         self._kind = Kind(kind)
         if names:
             self._names[self._kind] = names
@@ -153,6 +162,9 @@ class HeatmapPanel(QWidget):
         kind = self._kind or (Kind.SIMILARITY if self._features else Kind.ADJACENCY)
         wanted = (*self._names.get(kind, ()), "", "")
         self.kinds.setCurrentIndex(list(Kind).index(kind))
+        if kind is Kind.LEARNED:
+            self._show_learned(tracks)
+            return
         first = _offer(self.first, self._features if kind is Kind.SIMILARITY else tracks, wanted[0])
         others = [name for name in tracks if kind is Kind.SIMILARITY or name != first]
         second = _offer(self.second, () if kind is Kind.ADJACENCY else others, wanted[1])
@@ -165,16 +177,29 @@ class HeatmapPanel(QWidget):
         blank = Segmentation.from_segments(self._frames)
         top = tracks[first] if features is None else tracks.get(second, blank)
         subject = (kind, self._frames, features or (first, second))
-        if subject != self._subject:
-            self._subject = subject
+        edges, blocks = (top, tracks.get(second, top)), self.plot.visible_blocks()
+        request = Request(kind, subject, edges, features, self._colours, *blocks)
+        self._draw(request, _legend(kind, first, second))
+
+    def _show_learned(self, tracks: Mapping[str, Segmentation]) -> None:
+        for chooser in (self.first, self.second):
+            _offer(chooser, (), "")
+        if self._learned is None or BACKBONE not in tracks or CASR not in tracks:
+            self._subject = None
+            self._show_message(_MISSING[Kind.LEARNED])
+            return
+        edges, blocks = (tracks[CASR], tracks[BACKBONE]), self.plot.visible_blocks()
+        subject = (Kind.LEARNED, self._learned)
+        request = Request(Kind.LEARNED, subject, edges, None, self._colours, *blocks, self._learned)
+        self._draw(request, "Frames together: ◥ as CASR learned, ◣ in the Backbone")
+
+    def _draw(self, request: Request, legend: str) -> None:
+        if request.subject != self._subject:
+            self._subject = request.subject
             self.plot.set_picture(None)
-        self._legend = _legend(kind, first, second)
+        self._legend = legend
         self._pages.setCurrentWidget(self.plot)
         self._describe(None)
-        edges = (top, tracks.get(second, top))
-        request = Request(
-            kind, subject, edges, features, self._colours, *self.plot.visible_blocks()
-        )
         self._drawing.submit(partial(draw, request))
 
     def _show_picture(self, picture: Picture) -> None:

@@ -12,15 +12,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from casr_studio.analysis.adjacency import adjacency, adjacency_difference
-from casr_studio.analysis.similarity import Loader, Similarity, colour_range
+from casr_studio.analysis.prediction import chance_apart
+from casr_studio.analysis.similarity import Loader, Similarity, colour_range, spread_edges
+from casr_studio.core.errors import InputError
 from casr_studio.core.progress import Monitor
 from casr_studio.core.segmentation import Ints, Segmentation
+from casr_studio.project.arrays import Arrays
+from casr_studio.project.media import Media
 
 
 class Kind(StrEnum):
     ADJACENCY = "adjacency"
     DIFFERENCE = "difference"
     SIMILARITY = "similarity"
+    LEARNED = "learned"
 
 
 class Features:
@@ -44,6 +49,32 @@ class Features:
         return self._last[1]
 
 
+@dataclass(frozen=True)
+class Learned:
+    """A refiner's adjacency, read when first drawn. Its steps lie on `media`'s grid of `rows`."""
+
+    arrays: Arrays
+    media: Media
+    rows: int
+
+    @cached_property
+    def _loaded(self) -> tuple[NDArray[np.float16], Ints]:
+        band = self.arrays.refiner_adjacency()
+        if band is None:
+            raise InputError("This model has no refiner. Train with the default recipe to see it.")
+        row_edges = self.media.timebase.step_edges(self.media.grid(self.rows))
+        return band, spread_edges(len(band), row_edges)
+
+    def between(self, rows: Ints, columns: Ints) -> NDArray[Any]:
+        """Return the chance that the middles of two blocks of frames lie in different segments."""
+        band, edges = self._loaded
+        middles = np.concatenate([(own[:-1] + own[1:]) // 2 for own in (rows, columns)])
+        steps = np.searchsorted(edges[1:-1], middles, side="right")
+        distinct, where = np.unique(steps, return_inverse=True)
+        down, across = np.split(where, [len(rows) - 1])
+        return chance_apart(band, distinct)[np.ix_(down, across)]
+
+
 @dataclass(frozen=True, eq=False)
 class Request:
     """`subject` names what is drawn, whatever the zoom. `tracks` label the top and left edges."""
@@ -55,6 +86,7 @@ class Request:
     colours: Mapping[str, str]
     rows: Ints
     columns: Ints
+    learned: Learned | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +106,12 @@ def draw(request: Request, monitor: Monitor) -> Picture:
     if request.features is not None:
         values = request.features.between(rows, columns, monitor)
         levels = colour_range(values)
+    elif request.learned is not None:
+        above = columns[:-1] >= rows[:-1, None]
+        values = np.where(
+            above, request.learned.between(rows, columns), adjacency(left, rows, columns)
+        )
+        levels = 0.0, 1.0
     elif request.kind is Kind.DIFFERENCE:
         # Segments far narrower than a pixel would fade away on the full scale.
         values = adjacency_difference(top, left, rows, columns)

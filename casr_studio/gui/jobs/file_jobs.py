@@ -26,7 +26,7 @@ class FileJobs(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self._pool = ThreadPoolExecutor(1, "errands")
+        self._pool = ThreadPoolExecutor(1, "files")
         self._cancels: dict[Future[Any], Event] = {}
         self._closed = False
         self._ended.connect(self._deliver, Qt.ConnectionType.QueuedConnection)

@@ -4,25 +4,29 @@ import os
 import signal
 import time
 import traceback
+from collections.abc import Callable
+from enum import StrEnum
 from multiprocessing.connection import Connection
-from pkgutil import resolve_name
 from queue import SimpleQueue
 from threading import Event, Thread
 from typing import Any
 
-from casr_studio.core.errors import Cancelled, CasrError
+from casr_studio.core.errors import AmbiguousError, Cancelled, CasrError
 from casr_studio.core.progress import Progress
 from casr_studio.core.threads import keep_torch_from_spinning, make_parsing_thread_safe
 
-CANCEL = "cancel"
-PROGRESS, FINISHED, FAILED, CRASHED, CANCELLED = (
-    "progress",
-    "finished",
-    "failed",
-    "crashed",
-    "cancelled",
-)
 _SECONDS_BETWEEN_REPORTS = 0.1
+
+
+class Message(StrEnum):
+    """What goes through the pipe. Each job ends with one of the last four."""
+
+    CANCEL = "cancel"
+    PROGRESS = "progress"
+    FINISHED = "finished"
+    FAILED = "failed"
+    CRASHED = "crashed"
+    CANCELLED = "cancelled"
 
 
 class _Reporter:
@@ -34,20 +38,20 @@ class _Reporter:
             raise Cancelled
         if progress.curves or time.monotonic() - self._last > _SECONDS_BETWEEN_REPORTS:
             self._last = time.monotonic()
-            self._pipe.send((PROGRESS, progress))
+            self._pipe.send((Message.PROGRESS, progress))
 
 
 def serve(pipe: Connection) -> None:
-    """Run `(function's name, arguments)` jobs until the window's end of the pipe closes."""
+    """Run `(function, arguments)` jobs until the window's end of the pipe closes."""
     _leave_room_for_the_window()
     make_parsing_thread_safe()
-    jobs: SimpleQueue[tuple[str, tuple[Any, ...], Event]] = SimpleQueue()
+    jobs: SimpleQueue[tuple[Callable[..., object], tuple[Any, ...], Event]] = SimpleQueue()
 
     def listen() -> None:
         cancelled = Event()
         try:
             while True:
-                if (message := pipe.recv()) == CANCEL:
+                if (message := pipe.recv()) is Message.CANCEL:
                     cancelled.set()
                 else:
                     cancelled = Event()
@@ -57,15 +61,20 @@ def serve(pipe: Connection) -> None:
 
     Thread(target=listen, daemon=True).start()
     while True:
-        name, arguments, cancelled = jobs.get()
+        function, arguments, cancelled = jobs.get()
         try:
-            pipe.send((FINISHED, resolve_name(name)(*arguments, _Reporter(pipe, cancelled))))
+            pipe.send((Message.FINISHED, function(*arguments, _Reporter(pipe, cancelled))))
         except Cancelled:
-            pipe.send((CANCELLED, None))
+            pipe.send((Message.CANCELLED, None))
         except (CasrError, OSError) as error:
-            pipe.send((FAILED, str(error)))
+            pipe.send((Message.FAILED, _plain(error)))
         except Exception:
-            pipe.send((CRASHED, traceback.format_exc()))
+            pipe.send((Message.CRASHED, traceback.format_exc()))
+
+
+def _plain(error: Exception) -> CasrError:
+    """Return an error whose class the window can load without torch."""
+    return error if isinstance(error, AmbiguousError) else CasrError(str(error))
 
 
 def _leave_room_for_the_window() -> None:

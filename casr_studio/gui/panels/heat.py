@@ -8,12 +8,14 @@ from PySide6.QtCore import QTimer
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
+from casr_studio.core.tracks import CASR
 from casr_studio.gui.player.player import Player
 from casr_studio.gui.state.session import Session
 from casr_studio.workflows.feature_loaders import feature_loaders
 
 if TYPE_CHECKING:
     from casr_studio.gui.heatmaps.panel import HeatmapPanel
+    from casr_studio.gui.heatmaps.pictures import Learned
 
 
 class HeatPanel(QWidget):
@@ -56,6 +58,17 @@ class HeatPanel(QWidget):
             return
         loaders = feature_loaders(session.project, session.recording)
         self.heatmaps.set_recording(session.frames, loaders)
-        tracks = {lane.name: lane.segmentation for lane in session.lanes}
+        tracks = {lane.title: lane.segmentation for lane in session.lanes}
         self.heatmaps.set_tracks(tracks, session.colours)
+        self.heatmaps.set_learned(self._learned())
         self.heatmaps.set_frame(self._player.frame)
+
+    def _learned(self) -> Learned | None:
+        from casr_studio.gui.heatmaps.pictures import Learned
+
+        session = self._session
+        track = session.recording.native_tracks().get(CASR) if session.recording else None
+        arrays = session.project.predictions.arrays(track) if session.project and track else None
+        return (
+            Learned(arrays, session.media, track.segmentation.length) if track and arrays else None
+        )

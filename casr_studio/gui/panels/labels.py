@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
 
 from casr_studio.core.errors import InputError
 from casr_studio.core.labels import Label
-from casr_studio.gui.actions.table import Actions
+from casr_studio.gui.actions.menus import Actions
 from casr_studio.gui.controllers.editing import Editor
 from casr_studio.gui.dialogs.asking import ask_key, ask_text
 from casr_studio.gui.dialogs.finder import find_label
@@ -40,7 +40,7 @@ class LabelsPanel(QFrame):
         self.add_button.setToolTip("Add labels")
         more = QToolButton()
         more.setText("…")
-        more.setToolTip("Change the chosen label, or undo a change")
+        more.setToolTip("Change the chosen label")
         self.list = plain_list(["Label", "Key"], header=False)
         self.list.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self._empty = text_label(
@@ -83,8 +83,9 @@ class LabelsPanel(QFrame):
             item = QTreeWidgetItem(self.list, [label.name, label.key if usable else ""])
             item.setIcon(0, swatch(label.colour))
             item.setForeground(1, QColor(theme().faint))
-            role = "\nBackground: left out of Edit and F1" * label.background
-            item.setToolTip(0, tooltip(f"{label.name}{role}\nRight-click to change it"))
+            role = "Background: left out of Edit and F1" if label.background else ""
+            lines = (label.name, label.definition, role, "Right-click to change it")
+            item.setToolTip(0, tooltip("\n".join(filter(None, lines))))
             if usable:
                 shortcut = QShortcut(key, self.window(), autoRepeat=False)
                 shortcut.activated.connect(partial(self._editor.apply_label, label.name))
@@ -105,14 +106,13 @@ class LabelsPanel(QFrame):
         (self._ask_key if column else self._rename)(self._label(item))
 
     def _change(self, change: Callable[[LabelSet], object]) -> None:
-        if project := self._session.project:
-            change(project.labels)
-            self._session.reload()
+        self._session.change_project(lambda project: change(project.labels))
 
     def _add(self) -> None:
         def add(text: str) -> None:
             names = [name.strip() for name in text.split(",") if name.strip()]
-            self._change(lambda labels: labels.ids(names))
+            if names:
+                self._change(lambda labels: labels.add(*names))
 
         ask_text(self, "Add labels", "A name, or several separated by commas:", add)
 
@@ -121,6 +121,12 @@ class LabelsPanel(QFrame):
             self._change(lambda labels: labels.rename(label.name, name.strip()))
 
         ask_text(self, "Rename", f"The new name of {label.name}:", rename, label.name)
+
+    def _define(self, label: Label) -> None:
+        def define(text: str) -> None:
+            self._change(lambda labels: labels.define(label.name, text.strip()))
+
+        ask_text(self, "Definition", f"When does {label.name} apply?", define, label.definition)
 
     def _ask_key(self, label: Label) -> None:
         def assign(key: QKeySequence) -> None:
@@ -144,18 +150,10 @@ class LabelsPanel(QFrame):
     def _merge(self, label: Label) -> None:
         def merge(into: str) -> None:
             self._change(lambda labels: labels.merge(label.name, into))
-            undo = partial(self._travel, LabelSet.undo, "Undid")
-            self._session.told.emit([f"{label.name} is now {into}, everywhere."], ("Undo", undo))
+            self._session.hinted.emit(f"{label.name} is now {into}, everywhere. Ctrl+Z undoes it.")
 
         others = [other for other in self._session.labels if other != label]
         find_label(self, f"Merge {label.name} into", others, merge, allow_new=False)
-
-    def _travel(self, move: Callable[[LabelSet], str | None], did: str) -> None:
-        def travel(labels: LabelSet) -> None:
-            step = move(labels)
-            self._session.hinted.emit(f"{did}: {step}" if step else "There is no such change.")
-
-        self._change(travel)
 
     def _show_menu(self, where: QPoint) -> None:
         menu = QMenu(self)
@@ -163,6 +161,7 @@ class LabelsPanel(QFrame):
             label = self._label(item)
             name, background = label.name, label.background
             menu.addAction("Rename…", partial(self._rename, label))
+            menu.addAction("Say when it applies…", partial(self._define, label))
             menu.addAction("Change the colour…", partial(self._recolour, label))
             menu.addAction("Change the key…", partial(self._ask_key, label))
             menu.addAction("Merge into…", partial(self._merge, label))
@@ -171,7 +170,6 @@ class LabelsPanel(QFrame):
                 lambda: self._change(lambda labels: labels.set_background(name, not background)),
             )
             menu.addAction("Remove", lambda: self._change(lambda labels: labels.remove(name)))
-            menu.addSeparator()
-        menu.addAction("Undo a change to the labels", partial(self._travel, LabelSet.undo, "Undid"))
-        menu.addAction("Redo a change to the labels", partial(self._travel, LabelSet.redo, "Redid"))
+        else:
+            menu.addAction("Add labels…", self._add)
         popup(menu, where)

@@ -1,18 +1,17 @@
-"""Messages that float in the window's corner, so that they neither block nor move anything."""
+"""Messages in a strip of their own, so that they block and cover nothing."""
 
 from collections.abc import Callable, Sequence
 from textwrap import shorten
 
-from PySide6.QtCore import QEvent, QObject, Qt, QTimer
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QToolButton, QVBoxLayout, QWidget
 
 from casr_studio.gui.dialogs.asking import show_text
+from casr_studio.gui.state.session import Offer
 from casr_studio.gui.widgets import text_label
 
-Offer = tuple[str, Callable[[], object]]
-_MOST_SHOWN, _MOST_LINES, _MOST_CHARACTERS = 3, 2, 420
+_MOST_SHOWN, _MOST_LINES, _MOST_CHARACTERS = 2, 2, 400
 _NOTICE_MILLISECONDS = 15_000
-_WIDTH = 440
 
 
 class Notices(QWidget):
@@ -31,25 +30,7 @@ class Notices(QWidget):
     def problems(self) -> list[str]:
         return [text for text, row in self._rows.items() if row.objectName() == "problem"]
 
-    def float_over(self, parent: QWidget) -> None:
-        self.setParent(parent)
-        parent.installEventFilter(self)
-
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.Resize:
-            self._place()
-        return False
-
-    def _place(self) -> None:
-        self.setVisible(bool(self._rows))
-        if parent := self.parentWidget():
-            self._layout.activate()
-            self.setGeometry(parent.width() - _WIDTH - 10, 6, _WIDTH, self.heightForWidth(_WIDTH))
-            self.raise_()
-
-    def tell(
-        self, lines: Sequence[str], offer: Offer | None = None, *, problem: bool = False
-    ) -> None:
+    def tell(self, lines: Sequence[str], offer: Offer | None = None, problem: bool = False) -> None:
         """Show lines, with a button for `offer`. All but problems leave after a while."""
         text = "\n".join(lines)
         if not text:
@@ -57,11 +38,11 @@ class Notices(QWidget):
         self._dismiss(text)
         row = self._rows[text] = QFrame()
         row.setObjectName("problem" if problem else "notice")
-        shown = "\n".join(shorten(line, _MOST_CHARACTERS) for line in lines[:_MOST_LINES])
+        shown = "  ".join(shorten(line, _MOST_CHARACTERS) for line in lines[:_MOST_LINES])
         label = text_label(shown, wrap=True)
         label.setMinimumWidth(1)
         layout = QHBoxLayout(row)
-        layout.setContentsMargins(12, 8, 4, 8)
+        layout.setContentsMargins(12, 3, 4, 3)
         layout.addWidget(label, 1)
         if len(lines) > _MOST_LINES or len(max(lines, key=len)) > _MOST_CHARACTERS:
             self._add_button(row, "Details", lambda: show_text(self, "Details", text))
@@ -75,7 +56,7 @@ class Notices(QWidget):
         layout.addWidget(close)
         self._layout.addWidget(row)
         row.show()
-        self._place()
+        self.setVisible(bool(self._rows))
         if not problem:
             QTimer.singleShot(
                 _NOTICE_MILLISECONDS * (2 if offer else 1), row, lambda: self._dismiss(text)
@@ -104,4 +85,4 @@ class Notices(QWidget):
         if row := self._rows.pop(text, None):
             row.hide()
             row.deleteLater()
-            self._place()
+            self.setVisible(bool(self._rows))

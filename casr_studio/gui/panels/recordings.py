@@ -1,6 +1,6 @@
 """The list of recordings, with search, progress, done marks and the split."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from PySide6.QtCore import (
@@ -24,11 +24,12 @@ from PySide6.QtWidgets import (
     QVBoxLayout,
 )
 
+from casr_studio.core.words import listed
 from casr_studio.gui.dialogs.asking import confirm
 from casr_studio.gui.state.session import Session
 from casr_studio.gui.theme import theme
 from casr_studio.gui.widgets import SearchField, popup, text_label, tooltip
-from casr_studio.project.project import Summary
+from casr_studio.project.project import Project, Summary
 
 Index = QModelIndex | QPersistentModelIndex
 
@@ -80,7 +81,8 @@ class _RowPainter(QStyledItemDelegate):
             painter.setBrush(QColor(colours.chosen))
             painter.drawRoundedRect(option.rect, 4, 4)
         box = QRectF(option.rect).adjusted(7, 0, -7, -4)
-        tags = "  ".join(["test"] * row.test + [f"{int(100 * row.progress)}%"] + ["✓"] * row.done)
+        marks = ("test" if row.test else "", f"{int(100 * row.progress)}%", "✓" if row.done else "")
+        tags = "  ".join(filter(None, marks))
         middle = Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine
         painter.setPen(QColor(colours.accent if row.done else colours.faint))
         painter.drawText(box, middle | Qt.AlignmentFlag.AlignRight, tags)
@@ -97,6 +99,8 @@ class _RowPainter(QStyledItemDelegate):
 
 class RecordingsPanel(QFrame):
     chosen = Signal()
+    finished = Signal()
+    """Recordings were marked done."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -184,36 +188,44 @@ class RecordingsPanel(QFrame):
         if not names:
             return
         menu = QMenu(self)
-        for text, flag, value in (
-            ("Use for training", "test", False),
-            ("Hold out for testing", "test", True),
-            ("Mark done", "done", True),
-            ("Mark not done", "done", False),
-        ):
-            menu.addAction(text, self._setter(names, flag, value))
+        menu.addAction("Use for training", partial(self._hold_out, names, False))
+        menu.addAction("Hold out for testing", partial(self._hold_out, names, True))
+        menu.addAction("Mark done", partial(self._ask_to_finish, names))
+        menu.addAction("Mark not done", partial(self._set_done, names, False))
         menu.addSeparator()
-        menu.addAction("Remove from the project…", lambda: self._remove(names))
+        menu.addAction("Remove from the project", partial(self._remove, names))
         popup(menu, self.list.viewport().mapToGlobal(where))
 
-    def _setter(self, names: list[str], flag: str, value: bool) -> Callable[[], None]:
-        def set_flags() -> None:
-            if project := self._session.project:
-                with project.store.transaction():
-                    for name in names:
-                        setattr(project[name], flag, value)
-                self._session.reload()
+    def _hold_out(self, names: list[str], test: bool) -> None:
+        def mark(project: Project) -> None:
+            with project.step(f"{'Hold out' if test else 'Train on'} {listed(names)}"):
+                for name in names:
+                    project[name].test = test
 
-        return set_flags
+        self._session.change_project(mark)
+
+    def _ask_to_finish(self, names: list[str]) -> None:
+        unfinished = [name for name in names if self._all[name].progress < 1]
+        if not unfinished:
+            self._set_done(names, True)
+            return
+        text = (
+            f"Some frames of {listed(unfinished)} have no label from a person. Once done, those "
+            "frames are blank, whatever a model suggests: nothing happens there."
+        )
+        confirm(self, text, "Mark done", partial(self._set_done, names, True))
+
+    def _set_done(self, names: list[str], done: bool) -> None:
+        def mark(project: Project) -> None:
+            with project.step(f"Mark {listed(names)} {'done' if done else 'not done'}"):
+                for name in names:
+                    project[name].done = done
+
+        self._session.change_project(mark)
+        if done:
+            self.finished.emit()
 
     def _remove(self, names: list[str]) -> None:
-        def remove() -> None:
-            if project := self._session.project:
-                project.remove(*names)
-                self._session.reload()
-
-        which = names[0] if len(names) == 1 else f"{len(names):,} recordings"
-        text = (
-            f"Remove {which}, with all labels and history? This cannot be undone, though the "
-            "project is backed up first. Video and feature files stay where they are."
-        )
-        confirm(self, text, "Remove", remove)
+        self._session.leaving.emit()
+        self._session.change_project(lambda project: project.remove(*names))
+        self._session.tell([f"Removed {listed(names)}. Ctrl+Z undoes it, and no file is deleted."])

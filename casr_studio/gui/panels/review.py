@@ -1,12 +1,13 @@
-"""The review queue: the most doubtful places here, and the most doubtful recordings."""
+"""This recording's suggestions in time order, and the most doubtful recordings."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QHBoxLayout, QTreeWidgetItem, QVBoxLayout, QWidget
 
 from casr_studio.core.labels import BACKGROUND_COLOUR
-from casr_studio.gui.controllers.navigation import Navigator
+from casr_studio.gui.controllers.navigation import Navigator, clock
 from casr_studio.gui.state.session import Session
+from casr_studio.gui.timeline.painting import label_text
 from casr_studio.gui.widgets import plain_list, swatch, text_label
 from casr_studio.workflows.review import review_queue
 
@@ -17,7 +18,7 @@ class ReviewPanel(QWidget):
     def __init__(self, session: Session, navigator: Navigator) -> None:
         super().__init__()
         self._session = session
-        self.places = plain_list(["Here", "Doubt"])
+        self.places = plain_list(["Here", "At", "Doubt"])
         self.recordings = plain_list(["In the project", "Doubt"])
         self._advice = text_label(style="faint", wrap=True)
         lists = QHBoxLayout()
@@ -43,8 +44,11 @@ class ReviewPanel(QWidget):
             return
         places = self._navigator.places()
         self.places.clear()
+        timebase = session.media.timebase
         for start, _, label, doubt in places[:_LONGEST_LIST]:
-            item = QTreeWidgetItem(self.places, [label, f"{doubt:.0%}"])
+            is_timed = timebase.times is not None
+            at = clock(float(timebase.seconds(start)))[:-4] if is_timed else f"{start:,}"
+            item = QTreeWidgetItem(self.places, [label_text(label), at, f"{doubt:.0%}"])
             item.setIcon(0, swatch(session.colours.get(label, BACKGROUND_COLOUR)))
             item.setData(0, Qt.ItemDataRole.UserRole, start)
             item.setToolTip(0, f"From frame {start:,}")
@@ -52,7 +56,7 @@ class ReviewPanel(QWidget):
         for name, doubt in review_queue(session.project)[:_LONGEST_LIST]:
             QTreeWidgetItem(self.recordings, [name, f"{doubt:.0%}"])
         self._advice.setText(
-            f"{len(places):,} left here. Enter accepts one and goes to the next; D skips it."
+            f"{len(places):,} left here. Enter plays through them; D jumps to the next in doubt."
             if places
-            else "Nothing to review here. A model's unreviewed suggestions are listed by doubt."
+            else "Nothing to review here. A model's unreviewed suggestions are listed here."
         )

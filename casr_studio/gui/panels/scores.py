@@ -1,6 +1,8 @@
 """Each track's scores against the truth, for this recording or over the project."""
 
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QShowEvent
@@ -22,6 +24,13 @@ _HELP = {
     "ced": "The share of frame pairs that share a segment in only one track. Lower is better.",
     "ced_by_label": "CED where all frames with one label count as one segment. Lower is better.",
 }
+
+
+class _Row(NamedTuple):
+    name: str
+    model: str
+    counts: Counts
+    seen: bool = False
 
 
 class ScoresPanel(QWidget):
@@ -69,13 +78,10 @@ class ScoresPanel(QWidget):
         if not self.isVisible() or session.project is None:
             return
         if self.scope.currentIndex():
-            folder = session.folder
-            self._totals.submit(lambda monitor: _totals(folder, monitor))
+            self._totals.submit(partial(_totals, session.folder, session.tier))
             return
         lanes = [lane for lane in session.lanes if lane.counts and lane.counts.frames]
-        if session.corrections and session.corrections.shown == session.corrections.truth:
-            lanes = [lane for lane in lanes if lane.name != session.track] or lanes
-        self._fill([(a.name + " *" * a.seen, a.model, a.counts) for a in lanes if a.counts])
+        self._fill([_Row(a.title, a.model, a.counts, a.seen) for a in lanes if a.counts])
         explanation = self._explanation(bool(lanes), any(lane.seen for lane in lanes))
         self.note.setText(f"{_models([lane.model for lane in lanes])}{explanation}")
 
@@ -89,36 +95,37 @@ class ScoresPanel(QWidget):
                 for lane in pair
             )
             both = agreement([(first, second)])
-            return f"{pair[0].name} and {pair[1].name} agree with κ = {both.kappa:.2f}."
+            return f"{pair[0].title} and {pair[1].title} agree with κ = {both.kappa:.2f}."
         if seen:
             return "* Trained on this recording, so this score flatters."
         if not scored:
             return "Scores need a prediction, and some true or reviewed frames."
-        truth = next(lane for lane in self._session.lanes if lane.is_truth)
-        return (
-            "Against what you reviewed; accepted suggestions flatter."
-            if truth.settled is not None
-            else f"Against {truth.name}."
-        )
+        lanes, layers = self._session.lanes, self._session.corrections
+        truth = next((lane for lane in lanes if lane.is_truth and lane.settled is None), None)
+        if truth is None:
+            return "Against what you reviewed; accepted suggestions flatter."
+        corrected = " as you corrected it" if layers and len(layers.reviewed) else ""
+        adapted = " CASR has seen this recording, but not its labels."
+        return f"Against {truth.name}{corrected}.{adapted if any(a.adapted for a in lanes) else ''}"
 
     def _show_totals(self, totals: dict[tuple[str, str], Counts]) -> None:
         if self.scope.currentIndex():
-            rows = [(f"{t} ({c.recordings:,})", model, c) for (t, model), c in totals.items()]
+            rows = [_Row(f"{t} ({c.recordings:,})", model, c) for (t, model), c in totals.items()]
             self._fill(rows)
             models = _models([model for _, model in totals])
             self.note.setText(f"{models}In brackets, the labelled recordings not trained on.")
 
-    def _fill(self, rows: list[tuple[str, str, Counts]]) -> None:
+    def _fill(self, rows: list[_Row]) -> None:
         self.table.clear()
-        for name, model, counts in rows:
+        for name, model, counts, seen in rows:
             scores = counts.scores()
             cells = [f"{getattr(scores, key):.1f}".replace("100.0", "100") for key in SCORE_TITLES]
-            item = QTreeWidgetItem(self.table, [name, *cells])
+            item = QTreeWidgetItem(self.table, [f"{name} *" if seen else name, *cells])
             item.setToolTip(0, tooltip(f"{name}\n{model}".strip()))
             for column in range(1, len(cells) + 1):
                 right = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
                 item.setTextAlignment(column, right)
-                if name.endswith(" *"):
+                if seen:
                     item.setForeground(column, QColor(theme().faint))
 
 
@@ -130,6 +137,6 @@ def _models(descriptions: list[str]) -> str:
     return "".join(f"{model}. " for model in models)
 
 
-def _totals(folder: Path, monitor: Monitor) -> dict[tuple[str, str], Counts]:
+def _totals(folder: Path, tier: int, monitor: Monitor) -> dict[tuple[str, str], Counts]:
     with Project(folder) as project:
-        return project_counts(project, monitor)
+        return project_counts(project, tier, monitor)

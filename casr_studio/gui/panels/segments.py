@@ -40,7 +40,7 @@ class _Segments(QAbstractTableModel):
         self.order = np.zeros(0, np.int64)
         if corrections := self._session.corrections:
             shown, settled, points = (
-                corrections.shown,
+                corrections.shown.without_blank(),
                 corrections.settled,
                 corrections.track.points,
             )

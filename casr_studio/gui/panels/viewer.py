@@ -1,37 +1,28 @@
-"""The video, with the transport under it."""
+"""The video, with its label above it and the transport under it."""
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
 
-from casr_studio.core.labels import BACKGROUND_COLOUR
-from casr_studio.gui.actions.table import Actions
-from casr_studio.gui.controllers.editing import Editor
-from casr_studio.gui.controllers.navigation import SPEEDS, Navigator, clock
-from casr_studio.gui.player.player import Player
+from casr_studio.gui.actions.menus import Actions
+from casr_studio.gui.controllers.bundle import Controllers
+from casr_studio.gui.controllers.navigation import SPEEDS, clock
+from casr_studio.gui.dialogs.picture import adjust_picture
+from casr_studio.gui.panels.captions import Captions
 from casr_studio.gui.player.view import VideoView
-from casr_studio.gui.state.session import Session
 from casr_studio.gui.theme import icon
 from casr_studio.gui.widgets import action_button, text_label
 
 _TRANSPORT = ("previous_boundary", "previous_frame", "play", "next_frame", "next_boundary")
-_MOST_CAPTIONS = 4
-_LEAST_LIKELY_SHOWN = 0.05
 
 
 class Viewer(QFrame):
-    def __init__(
-        self,
-        session: Session,
-        player: Player,
-        editor: Editor,
-        navigator: Navigator,
-        actions: Actions,
-    ) -> None:
+    def __init__(self, controllers: Controllers, actions: Actions) -> None:
         super().__init__()
         self.setObjectName("card")
+        session, player, navigator = controllers.session, controllers.player, controllers.navigator
         self._session, self._player, self._navigator = session, player, navigator
-        self._editor, self._actions = editor, actions
-        self._captions_hidden = False
+        self._actions = actions
+        self.captions = Captions(controllers, actions)
         self.video = VideoView(player)
         self.position = text_label()
         font = self.position.font()
@@ -49,7 +40,7 @@ class Viewer(QFrame):
         right.addStretch()
         for widget in (
             self._speeds,
-            *(action_button(actions[n]) for n in ("loop_segment", "mute")),
+            *(action_button(actions[n]) for n in ("loop_segment", "adjust_picture", "mute")),
         ):
             right.addWidget(widget)
         bar = QHBoxLayout()
@@ -64,6 +55,7 @@ class Viewer(QFrame):
         layout.setSpacing(0)
         self._stage = QVBoxLayout()
         self._stage.addWidget(self.video)
+        layout.addWidget(self.captions)
         layout.addLayout(self._stage, 1)
         layout.addWidget(self.alignment)
         layout.addLayout(bar)
@@ -74,7 +66,9 @@ class Viewer(QFrame):
         player.moved.connect(self._leave_boundary)
         player.moved.connect(self._show_frame)
         player.speed_changed.connect(self.show_speed)
-        player.speed_changed.connect(self._show_frame)
+        controllers.view.flash_boundary.connect(self.flash_boundary)
+        controllers.view.reset_picture.connect(self.video.reset_zoom)
+        controllers.view.adjust_picture.connect(lambda: adjust_picture(self.video))
         session.tracks_changed.connect(self._show_frame)
         session.media_changed.connect(self._describe_media)
 
@@ -89,10 +83,6 @@ class Viewer(QFrame):
         """Show both sides of a boundary for a moment."""
         self.video.show_boundary(frame)
         self._boundary_ends.start()
-
-    def hide_captions(self, hidden: bool) -> None:
-        self._captions_hidden = hidden
-        self._show_frame()
 
     def show_speed(self) -> None:
         speed = abs(self._player.speed) or self._navigator.speed
@@ -111,21 +101,6 @@ class Viewer(QFrame):
         frame, timebase = min(self._player.frame, session.frames - 1), session.media.timebase
         time = "" if timebase.times is None else f"{clock(float(timebase.seconds(frame)))}   "
         self.position.setText(f"{time}frame {frame:,} / {session.frames - 1:,}")
-        first = sorted(
-            session.lanes, key=lambda a: (a.name != session.track, not a.is_truth, not a.counts)
-        )
-        lanes = [lane for lane in session.lanes if lane in first[:_MOST_CAPTIONS]]
-        labels = [(lane.name, lane.segmentation.label_at(frame)) for lane in lanes]
-        # The model's other labels, each after its key. Doubt is known once the arrays are loaded.
-        if session.doubt is not None and session.doubt[frame] and not self._player.speed:
-            for rank, (label, share) in enumerate(self._editor.alternatives()[:3], 1):
-                if share >= _LEAST_LIKELY_SHOWN:
-                    key = self._actions.key_text(f"alternative_{rank}")
-                    labels.append((f"{key} · {share:.0%} likely", label))
-        labels = [] if self._captions_hidden else labels
-        self.video.set_captions(
-            [(n, label, session.colours.get(label or "", BACKGROUND_COLOUR)) for n, label in labels]
-        )
 
     def _describe_media(self) -> None:
         media, recording = self._session.media, self._session.recording

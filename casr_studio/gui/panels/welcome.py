@@ -14,7 +14,7 @@ from PySide6.QtWidgets import (
     QVBoxLayout,
 )
 
-from casr_studio.gui.actions.table import Actions
+from casr_studio.gui.actions.menus import Actions
 from casr_studio.gui.theme import ICON_FILE
 from casr_studio.gui.widgets import plain_list, text_label, tooltip
 

@@ -9,14 +9,13 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, QSize, Qt, QTimer, Signal
 
-from casr_studio.core.timebase import Timebase
+from casr_studio.core.timebase import UNTIMED_FPS, Timebase
 from casr_studio.gui.player.feed import Feed
 from casr_studio.gui.player.lane import Picture
 from casr_studio.gui.player.readers import Readers
 from casr_studio.gui.player.schedule import Cue, cues
 from casr_studio.gui.player.speaker import Speaker
 
-UNTIMED_FPS = 15
 SLOWEST, FASTEST = 0.1, 16.0
 
 # Past this, playback waits for its pictures instead of dropping them.
@@ -31,6 +30,8 @@ class Player(QObject):
     """
 
     moved = Signal(int)
+    played = Signal(int, int)
+    """The frames `[start, stop)` went by forwards on screen. It comes just before `moved`."""
     speed_changed = Signal(float)
     failed = Signal(str)
     picture_changed = Signal()
@@ -111,6 +112,8 @@ class Player(QObject):
     def step(self, frames: int) -> None:
         self.pause()
         self._scrub.stop()
+        if frames == 1:
+            self.played.emit(self._frame, self._within(self._frame + 1) + 1)
         self._go(self._frame + frames, (frames > 0) - (frames < 0))
 
     def play(self, speed: float = 1.0) -> None:
@@ -291,10 +294,13 @@ class Player(QObject):
         if feed:
             feed.play([cue.frame for cue in coming], self._speed, self._picture_size)
 
-        moved, self._frame = frame != self._frame, frame
+        before, self._frame = self._frame, frame
+        moved = frame != before
         if resound:
             self._start_sound()
         self._show(picture, None)
+        if frame > before and self._speed > 0:
+            self.played.emit(before, frame + 1)
         if moved:
             self.moved.emit(frame)
         if self._speed and coming is self._coming:  # A listener may have paused or jumped.

@@ -1,9 +1,16 @@
-"""The picture, with zoom, captions and a side-by-side view of a boundary."""
+"""The picture, with zoom and a side-by-side view of a boundary."""
 
-from collections.abc import Sequence
-
+import numpy as np
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, QSizeF, Qt, QTimer
-from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
+from PySide6.QtGui import (
+    QColor,
+    QImage,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QResizeEvent,
+    QWheelEvent,
+)
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from casr_studio.gui.player.lane import Picture
@@ -12,7 +19,7 @@ from casr_studio.gui.player.player import Player
 _MOST_ZOOM = 16
 _GAP = 8
 _WAIT_SHOWN_MS = 200
-# Video is judged against a dark surround in either theme, and chips lie on the video.
+# Video is judged against a dark surround in either theme.
 _SURROUND, _CHIP = QColor("#101216"), QColor(16, 18, 22, 205)
 _TEXT, _FAINT = QColor("#f2f4f7"), QColor("#aab2bd")
 
@@ -21,7 +28,7 @@ class VideoView(QWidget):
     def __init__(self, player: Player, parent: QWidget | None = None) -> None:
         super().__init__(parent)
         self._player = player
-        self._captions: list[tuple[str, str | None, str | QColor]] = []
+        self.brightness = self.contrast = 0.0
         self._zoom, self._centre = 1.0, QPointF(0.5, 0.5)
         self._dragged_from: QPointF | None = None
         self._waiting = False
@@ -37,11 +44,10 @@ class VideoView(QWidget):
     def sizeHint(self) -> QSize:
         return QSize(640, 360)
 
-    def set_captions(self, captions: Sequence[tuple[str, str | None, str | QColor]]) -> None:
-        """Show a chip for each track, label and colour."""
-        if list(captions) != self._captions:
-            self._captions = list(captions)
-            self.update()
+    def adjust(self, brightness: float, contrast: float) -> None:
+        """Each runs from -1 to 1, and 0 leaves the picture as it is."""
+        self.brightness, self.contrast = brightness, contrast
+        self.update()
 
     def show_boundary(self, frame: int | None) -> None:
         """Show a frame beside the one before it, or go back to the playhead's."""
@@ -153,14 +159,6 @@ class VideoView(QWidget):
                 return
             if player.picture:
                 area &= self._placed(area)
-            corner = area.topLeft() + QPointF(_GAP, _GAP)
-            for track, label, colour in self._captions:
-                chip = self._draw_chip(
-                    painter, corner, track, label or "unlabelled", QColor(colour)
-                )
-                corner = chip.bottomLeft() + QPointF(0, 3)
-                if corner.y() > area.center().y():
-                    break
             if self._waiting:
                 note = "Seeking…" if player.video_size.isValid() else "Opening…"
                 self._draw_footer(painter, area, note)
@@ -172,11 +170,22 @@ class VideoView(QWidget):
         else:
             painter.setClipRect(pane)
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-            painter.drawImage(placed, picture.image)
+            painter.drawImage(placed, self._adjusted(picture.image))
             painter.setClipping(False)
         if self._player.pair:
             side = "before" if picture is self._player.pair[0] else "after"
             self._draw_footer(painter, pane & placed, f"Frame {picture.frame:,}", side)
+
+    def _adjusted(self, image: QImage) -> QImage:
+        if not self.brightness and not self.contrast:
+            return image
+        # A power lifts dark video without burning out what is already bright.
+        levels = np.linspace(0, 1, 256) ** (3.0**-self.brightness)
+        table = (255 * np.clip(0.5 + (levels - 0.5) * 3.0**self.contrast, 0, 1)).astype(np.uint8)
+        image = image.convertToFormat(QImage.Format.Format_RGB888)
+        pixels = bytes(image.constBits()).translate(table.tobytes())
+        size, line = image.size(), image.bytesPerLine()
+        return QImage(pixels, size.width(), size.height(), line, image.format()).copy()
 
     def _draw_text(self, painter: QPainter, area: QRectF, text: str, colour: QColor) -> None:
         painter.setPen(colour)
@@ -185,11 +194,9 @@ class VideoView(QWidget):
 
     def _draw_footer(self, painter: QPainter, area: QRectF, text: str, faint: str = "") -> None:
         corner = area.bottomLeft() + QPointF(_GAP, -_GAP - self.fontMetrics().height() - 6)
-        self._draw_chip(painter, corner, faint, text, QColor())
+        self._draw_chip(painter, corner, faint, text)
 
-    def _draw_chip(
-        self, painter: QPainter, corner: QPointF, faint: str, text: str, swatch: QColor
-    ) -> QRectF:
+    def _draw_chip(self, painter: QPainter, corner: QPointF, faint: str, text: str) -> None:
         metrics = self.fontMetrics()
         parts = [
             (
@@ -201,21 +208,17 @@ class VideoView(QWidget):
             for part, colour in ((faint, _FAINT), (text, _TEXT))
             if part
         ]
-        left = _GAP + 14 * swatch.isValid()
+        left = _GAP
         widths = [metrics.horizontalAdvance(part) + _GAP for part, _ in parts]
         chip = QRectF(corner, QSizeF(left + sum(widths), metrics.height() + 6))
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(_CHIP)
         painter.drawRoundedRect(chip, 5, 5)
-        if swatch.isValid():
-            painter.setBrush(swatch)
-            painter.drawEllipse(QPointF(chip.left() + _GAP + 4, chip.center().y()), 4.5, 4.5)
         for (part, colour), width in zip(parts, widths, strict=True):
             painter.setPen(colour)
             painter.drawText(chip.adjusted(left, 0, 0, 0), Qt.AlignmentFlag.AlignVCenter, part)
             left += width
-        return chip
 
 
 def _kept_in_view(centre: float, visible: float) -> float:

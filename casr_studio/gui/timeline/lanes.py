@@ -15,16 +15,15 @@ from casr_studio.core.labels import BACKGROUND_COLOUR
 from casr_studio.core.segmentation import Ints
 from casr_studio.core.tracks import Role
 from casr_studio.core.words import counted
-from casr_studio.gui.controllers.editing import Editor
-from casr_studio.gui.controllers.navigation import Navigator
-from casr_studio.gui.player.player import Player
-from casr_studio.gui.state.session import Lane, Session
+from casr_studio.gui.controllers.bundle import Controllers
+from casr_studio.gui.state.lanes import Lane
+from casr_studio.gui.state.viewport import GUTTER
 from casr_studio.gui.theme import theme
 from casr_studio.gui.timeline import painting
 from casr_studio.gui.timeline.strip import Strip
-from casr_studio.gui.timeline.viewport import GUTTER, Viewport
 
 _LOWEST, _TALLEST, _GAP, _DOUBT_HEIGHT = 32, 52, 6, 13
+_ALONE = 44
 _GRAB_PIXELS = 5
 
 
@@ -44,11 +43,12 @@ class Lanes(Strip):
     label_requested = Signal()
     menu_requested = Signal(object, QPoint)
 
-    def __init__(
-        self, session: Session, player: Player, view: Viewport, editor: Editor, navigator: Navigator
-    ) -> None:
-        super().__init__(session, player, view)
-        self._editor, self._navigator = editor, navigator
+    def __init__(self, controllers: Controllers) -> None:
+        session = controllers.session
+        super().__init__(session, controllers.player, controllers.viewport)
+        self._editor, self._navigator = controllers.editor, controllers.navigator
+        self._watching, self._only_editable = controllers.watching, False
+        self._last_frame = 0
         self._drag: _Drag | None = None
         self._differences: tuple[object, ArrayLike] = (None, [])
         self._lane_pictures: dict[str, tuple[object, QPixmap]] = {}
@@ -59,21 +59,33 @@ class Lanes(Strip):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setAccessibleName("Timeline")
         session.tracks_changed.connect(self._fit_lanes)
+        self.player.moved.connect(self._repaint_passed)
+        self._watching.changed.connect(self.update)
         session.resuggested.connect(self._highlight)
         session.media_changed.connect(self._abandon_drag)
 
-    def lane_area(self, name: str) -> QRectF:
+    @property
+    def shown(self) -> list[Lane]:
         lanes = self.session.lanes
+        return [lane for lane in lanes if lane.role.editable] if self._only_editable else lanes
+
+    def show_only_editable(self, only: bool) -> None:
+        self._only_editable = only
+        self._fit_lanes()
+
+    def lane_area(self, name: str) -> QRectF:
+        lanes = self.shown
         height = min(max((self.height() - _DOUBT_HEIGHT) // len(lanes), _LOWEST), _TALLEST)
         index = [lane.name for lane in lanes].index(name)
         return QRectF(GUTTER, index * height + _GAP, self.view.width, height - _GAP)
 
     def _lane_at(self, y: float) -> Lane | None:
-        areas = ((lane, self.lane_area(lane.name)) for lane in self.session.lanes)
+        areas = ((lane, self.lane_area(lane.name)) for lane in self.shown)
         return next((lane for lane, a in areas if a.top() - _GAP <= y <= a.bottom()), None)
 
     def _fit_lanes(self) -> None:
-        self.setMinimumHeight(len(self.session.lanes) * _LOWEST + _DOUBT_HEIGHT)
+        height = _ALONE if len(self.shown) == 1 else _LOWEST
+        self.setMinimumHeight(len(self.shown) * height + _DOUBT_HEIGHT)
         self.outdate()
 
     def _highlight(self, spans: list[Span]) -> None:
@@ -89,7 +101,7 @@ class Lanes(Strip):
         """Draw the lanes, keeping the picture of each that an edit left as it was."""
         session, view, drag, ratio = self.session, self.view, self._drag, self.devicePixelRatioF()
         pictures, self._lane_pictures = self._lane_pictures, {}
-        for lane in session.lanes:
+        for lane in self.shown:
             area, active = self.lane_area(lane.name), lane.name == session.track
             if active and drag and drag.boundary and drag.position is not None:
                 moved = edits.move_boundary(lane.segmentation, drag.boundary, drag.position)
@@ -116,7 +128,7 @@ class Lanes(Strip):
 
     def _invitation(self) -> str:
         if self.session.labels:
-            return "Press a label's key to start that action here, or drag over a span first"
+            return "Press Enter to play, and a label's key as each action begins"
         return "Press T and type an action's name to start it here, or drag over a span first"
 
     def _draw_header(self, painter: QPainter, area: QRectF, lane: Lane) -> None:
@@ -128,7 +140,7 @@ class Lanes(Strip):
         small.setPointSizeF(small.pointSizeF() * 0.86)
         caption = _caption(lane)
         lines = [
-            (name, theme().accent if active else theme().text, lane.name, -2 if caption else 4),
+            (name, theme().accent if active else theme().text, lane.title, -2 if caption else 4),
             (small, theme().warning if lane.seen else theme().faint, caption, 11),
         ]
         for font, colour, text, drop in lines:
@@ -149,17 +161,17 @@ class Lanes(Strip):
     def _draw_findings(self, painter: QPainter, edges: painting.Edges) -> None:
         """Mark disagreements above the second compared lane, and habits under the prediction."""
         session = self.session
-        if pair := session.compared:
+        if not self._only_editable and (pair := session.compared):
             key = (pair[0].segmentation, pair[1].segmentation)
             if key != self._differences[0]:
                 self._differences = (key, np.array(disagreements(*key)))
             area = self.lane_area(pair[1].name)
-            line = QRectF(area.left(), area.top() - 4, area.width(), 2)
-            painting.draw_spans(painter, line, edges, self._differences[1], QColor(theme().text))
-        if habits := self._navigator.habits():
+            line = QRectF(area.left(), area.top() - 5, area.width(), 4)
+            painting.draw_spans(painter, line, edges, self._differences[1], QColor(theme().accent))
+        if not self._only_editable and (habits := self._navigator.habits()):
             last = [lane for lane in session.lanes if lane.role is Role.PREDICTION][-1]
             area = self.lane_area(last.name)
-            line = QRectF(area.left(), area.bottom() + 1, area.width(), 3)
+            line = QRectF(area.left(), area.bottom() - 3, area.width(), 3)
             painting.draw_spans(painter, line, edges, habits, QColor(theme().danger))
         if session.doubt is not None and session.doubt.any():
             top = self.lane_area(session.lanes[-1].name).bottom() + 1
@@ -171,7 +183,26 @@ class Lanes(Strip):
             painter.setPen(QColor(theme().warning))
             painter.drawText(QPointF(12, area.bottom() - 1), "doubt")
 
+    def _repaint_passed(self, frame: int) -> None:
+        start, stop = sorted([self._last_frame, frame])
+        self._last_frame = frame
+        self.update(self.span_area(start, stop + 1).toAlignedRect())
+
+    def _draw_progress(self, painter: QPainter) -> None:
+        """Show what a key or Enter would take: the running label, and the frames that played."""
+        lane = self.lane_area(self.session.track)
+        if span := self._editor.running_span():
+            start, stop, label = span
+            colour = self.session.colours.get(label, theme().well)
+            painter.fillRect(self.span_area(start, stop) & lane, QColor(colour))
+        for start, stop in self._watching.spans:
+            area = self.span_area(start, stop)
+            line = QRectF(area.left(), lane.top() - 4, area.width(), 3)
+            painter.fillRect(line, QColor(theme().text))
+
     def overlay(self, painter: QPainter) -> None:
+        if self.session.corrections:
+            self._draw_progress(painter)
         if self._glow.state() is self._glow.State.Running and self.session.corrections:
             edges = self.view.column_edges(self.devicePixelRatioF())
             colour = painting.faded("#ffffff", self._glow.currentValue())
@@ -203,7 +234,7 @@ class Lanes(Strip):
         x, lane = event.position().x(), self._lane_at(event.position().y())
         if lane is None or event.button() != Qt.MouseButton.LeftButton:
             return
-        if x < GUTTER and lane.role is Role.CORRECTIONS:
+        if x < GUTTER and lane.role.editable:
             self.session.set_track(lane.name)
         elif x >= GUTTER:
             editing = lane.name == self.session.track
@@ -227,11 +258,13 @@ class Lanes(Strip):
         index = lane.segmentation.index_at(self.view.frame_at(x)) if inside and lane else None
         if lane and index is not None:
             start, stop, label, note = lane.segmentation[index]
-            self.session.hinted.emit(f"{label}: frames {start:,} to {stop - 1:,}. {note}")
+            self.session.hinted.emit(
+                f"{label or 'Blank'}: frames {start:,} to {stop - 1:,}. {note}"
+            )
         elif lane and x < GUTTER:
-            choosable = lane.role is Role.CORRECTIONS and lane.name != self.session.track
-            clicks = "click to edit it, " * choosable + "right-click for more"
-            self.session.hinted.emit(f"{lane.model or lane.name}: {clicks}.")
+            choosable = lane.role.editable and lane.name != self.session.track
+            clicks = f"{'click to edit it, ' if choosable else ''}right-click for more"
+            self.session.hinted.emit(f"{lane.model or lane.title}: {clicks}.")
 
     def dragged(self, x: float) -> None:
         drag = self._drag
@@ -304,6 +337,5 @@ def _caption(lane: Lane) -> str:
     if lane.counts and lane.counts.frames:
         scores = lane.counts.scores()
         return f"F1@50 {scores.f1_50:.0f} · CED {scores.ced:.1f}"
-    return "the truth · " * (lane.is_truth and lane.name != "Truth") + counted(
-        len(lane.segmentation), "segment"
-    )
+    segments = counted(len(lane.segmentation.without_blank()), "segment")
+    return f"the truth · {segments}" if lane.is_truth and lane.name != "Truth" else segments

@@ -7,9 +7,9 @@ from PySide6.QtWidgets import QWidget
 
 from casr_studio.gui.player.player import Player
 from casr_studio.gui.state.session import Session
+from casr_studio.gui.state.viewport import GUTTER, Viewport
 from casr_studio.gui.theme import theme
 from casr_studio.gui.timeline.painting import columns, draw_columns, faded
-from casr_studio.gui.timeline.viewport import GUTTER, Viewport
 
 
 class Overview(QWidget):

@@ -7,14 +7,18 @@ from numpy.typing import ArrayLike, NDArray
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QImage, QPainter, QPainterPath, QPixmap, QPolygonF
 
-from casr_studio.core.labels import BACKGROUND_COLOUR
+from casr_studio.core.labels import BACKGROUND_COLOUR, BLANK
 from casr_studio.core.segmentation import Segmentation
+from casr_studio.gui.state.viewport import GUTTER, Viewport
 from casr_studio.gui.theme import ink_on, theme
-from casr_studio.gui.timeline.viewport import GUTTER, Viewport
 
 Edges = NDArray[np.float64]
 _NARROWEST_NAMED = 22
 _NARROWEST_PARTED = 4
+
+
+def label_text(label: str | None) -> str:
+    return "no label yet" if label is None else label or "nothing"
 
 
 def faded(colour: str, alpha: int) -> QColor:
@@ -39,6 +43,7 @@ def columns(labels: Segmentation, edges: Edges, colours: Mapping[str, str]) -> N
     )
     names = labels.labels[used[used >= 0]].tolist()
     known = {name: QColor(colours.get(name, BACKGROUND_COLOUR)).rgba() for name in set(names)}
+    known[BLANK] = 0
     gap = [0] * (len(used) - len(names))
     pixels = np.array([*gap, *map(known.__getitem__, names)], np.uint32)[which]
     parted = (np.diff(which, prepend=which[0]) != 0) & (widths[which] >= _NARROWEST_PARTED)
@@ -63,8 +68,14 @@ def draw_strip(
     pixels = columns(labels, edges, colours)
     draw_columns(painter, area, pixels)
     if settled is not None and settled.labelled_frames < settled.length:
+        is_settled = settled.indices_at(_middles(edges)) >= 0
+        if len(labels):
+            # Where nothing is suggested, the stripes tell unreviewed frames from blank ones.
+            grey = np.uint32(faded(theme().faint, 70).rgba())
+            draw_columns(painter, area, grey * ((pixels == 0) & ~is_settled))
         painter.fillRect(area, _stripes(painter.device().devicePixelRatioF()))
-        draw_columns(painter, area, pixels * (settled.indices_at(_middles(edges)) >= 0))
+        draw_columns(painter, area, pixels * is_settled)
+    labels = labels.without_blank()
     hidden = np.diff(np.searchsorted(labels.starts, _middles(edges), side="right"), prepend=0) > 1
     hidden[0] = False
     dots = QRectF(area.left(), area.bottom() - 3, area.width(), 3)

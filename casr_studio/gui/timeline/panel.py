@@ -3,41 +3,41 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QPoint, Qt, QTimer
+from PySide6.QtCore import QPoint, Qt, QTimer, Signal
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QMenu, QScrollArea, QVBoxLayout
 
 from casr_studio.core.tracks import Role
-from casr_studio.gui.actions.table import Actions
-from casr_studio.gui.controllers.editing import Editor
-from casr_studio.gui.controllers.navigation import Navigator
+from casr_studio.gui.actions.menus import Actions
+from casr_studio.gui.controllers.bundle import Controllers
 from casr_studio.gui.dialogs.asking import ask_text
-from casr_studio.gui.player.player import Player
-from casr_studio.gui.state.session import Lane, Session
+from casr_studio.gui.state.lanes import Lane
+from casr_studio.gui.timeline.boundary_strip import BoundaryStrip
 from casr_studio.gui.timeline.lanes import Lanes
 from casr_studio.gui.timeline.overview import Overview
 from casr_studio.gui.timeline.ruler import Ruler
-from casr_studio.gui.timeline.viewport import Viewport
 from casr_studio.gui.widgets import action_button, menu_text, popup
-from casr_studio.project.recording import CORRECTIONS, Recording
+from casr_studio.project import track_list
+from casr_studio.project.recording import Recording
 
 _SEGMENT_ACTIONS = ("relabel", "relabel_alike", "accept", "unreview", "split", "merge", "delete")
 
 
 class Timeline(QFrame):
-    def __init__(
-        self,
-        session: Session,
-        player: Player,
-        editor: Editor,
-        navigator: Navigator,
-        actions: Actions,
-    ) -> None:
+    height_needed = Signal()
+    """`needed_height` has changed."""
+
+    def __init__(self, controllers: Controllers, actions: Actions) -> None:
         super().__init__()
         self.setObjectName("card")
-        self._session, self._player, self._editor, self._actions = session, player, editor, actions
-        self.view = Viewport(self)
-        self.ruler = Ruler(session, player, self.view, navigator)
-        self.lanes = Lanes(session, player, self.view, editor, navigator)
+        session, player = controllers.session, controllers.player
+        self._session, self._player, self._actions = session, player, actions
+        self._editor, self._boundaries = controllers.editor, controllers.boundaries
+        self.view = controllers.viewport
+        self.strip = BoundaryStrip(session, controllers.boundaries, actions)
+        self.ruler = Ruler(session, player, self.view, controllers.navigator)
+        self.lanes = Lanes(controllers)
+        self._overview = Overview(session, player, self.view)
+        self._video: object = None
         zoom = QHBoxLayout(self.ruler)
         zoom.setContentsMargins(8, 0, 0, 0)
         zoom.setSpacing(0)
@@ -51,19 +51,43 @@ class Timeline(QFrame):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 4, 0, 3)
         layout.setSpacing(0)
-        for widget in (self.ruler, scroll, Overview(session, player, self.view)):
+        for widget in (self.strip, self.ruler, scroll, self._overview):
             layout.addWidget(widget)
 
         player.moved.connect(self._follow)
+        session.media_changed.connect(self._open_video)
+        controllers.boundaries.changed.connect(self._show_strip)
         session.edited.connect(self._show_edited_lane)
         session.tracks_changed.connect(self._note_lanes)
         self._lanes_seen: object = None
         self.lanes.menu_requested.connect(self.show_menu)
         self.lanes.label_requested.connect(actions["relabel"].trigger)
 
-    def zoom(self, factor: float) -> None:
-        self.view.reveal(self._player.frame)
-        self.view.zoom(factor, self._player.frame + 0.5)
+    def needed_height(self) -> int:
+        fixed = (self.strip, self.ruler, self._overview)
+        return 8 + self.lanes.minimumHeight() + sum(w.height() for w in fixed if not w.isHidden())
+
+    def show_only_editable(self, only: bool) -> None:
+        self.lanes.show_only_editable(only)
+
+    def shutdown(self) -> None:
+        self.ruler.thumbnails.shutdown()
+        self.strip.thumbnails.shutdown()
+
+    def _open_video(self) -> None:
+        media = self._session.media
+        video = ([s for s in media.streams if s.path == media.video], media.timebase.frames)
+        if video != self._video:
+            self._video = video
+            for thumbnails in (self.ruler.thumbnails, self.strip.thumbnails):
+                thumbnails.open(media.video, media.timebase)
+
+    def _show_strip(self) -> None:
+        """The frames at a boundary take the place of the ruler's."""
+        if self._boundaries.is_on == self.strip.isHidden():
+            self.strip.setVisible(self._boundaries.is_on)
+            self.ruler.show_thumbnails(not self._boundaries.is_on)
+            self.height_needed.emit()
 
     def _follow(self, frame: int) -> None:
         if not self.ruler.dragging and not self.lanes.dragging:
@@ -74,6 +98,7 @@ class Timeline(QFrame):
         lanes = (session.recording, session.track, len(session.lanes))
         if lanes != self._lanes_seen:
             self._lanes_seen = lanes
+            self.height_needed.emit()
             QTimer.singleShot(0, self, self._show_edited_lane)
 
     def _show_edited_lane(self) -> None:
@@ -83,7 +108,9 @@ class Timeline(QFrame):
 
     def _rename(self, name: str) -> None:
         def rename(text: str) -> None:
-            self._session.change(lambda recording: recording.rename_track(name, text.strip()))
+            self._session.change(
+                lambda recording: track_list.rename_track(recording, name, text.strip())
+            )
 
         ask_text(self, "Rename", f"The new name of {name}:", rename, name)
 
@@ -99,26 +126,28 @@ class Timeline(QFrame):
 
     def _track_choices(self, lane: Lane) -> list[tuple[str, Callable[[], object]]]:
         session, name = self._session, lane.name
+        changes: list[tuple[str, Callable[[Recording, str], object]]] = []
         choices: list[tuple[str, Callable[[], object]]] = []
+        if not lane.role.editable:
+            start = partial(self._editor.start_from, name)
+            choices.append(("Show this beneath the track being edited", start))
+            changes.append(("Edit a copy of this track", track_list.copy_track))
         if lane.role is not Role.CORRECTIONS:
-            choices += [
-                (f"Start {session.track} from {name}", partial(self._editor.start_from, name)),
-                (
-                    "Edit a copy of this track",
-                    partial(session.change, lambda own: own.new_track(f"{name}, corrected", name)),
-                ),
-            ]
-        if name != CORRECTIONS:
             choices.append(("Rename…", partial(self._rename, name)))
-            for role, text in ((Role.TRUTH, "the truth"), (Role.PREDICTION, "the suggestion")):
-                change = partial(session.change, partial(Recording.prefer, name=name, role=role))
-                choices.append((f"Use as {text}", change))
-        choices += [
-            (f"Mark disagreements with {other.name}", partial(session.compare, other.name, name))
+            changes.append(("Use as the truth", track_list.use_as_truth))
+            changes.append(("Use as the suggestion", track_list.use_as_suggestion))
+        if session.recording and name in session.recording.tracks():
+            changes.append(("Remove this track", track_list.remove_track))
+        comparisons = [
+            (
+                f"Mark where it differs from {other.title}",
+                partial(session.compare, other.name, name),
+            )
             for other in session.lanes[:12]
             if other is not lane
         ]
-        return [
-            *choices,
-            ("Remove this track", partial(session.change, lambda own: own.remove_track(name))),
-        ]
+        changing = [(text, partial(self._change_track, change, name)) for text, change in changes]
+        return [*choices, *comparisons, *changing]
+
+    def _change_track(self, change: Callable[[Recording, str], object], name: str) -> None:
+        self._session.change(lambda recording: change(recording, name))

@@ -10,9 +10,9 @@ from casr_studio.gui.controllers.navigation import Navigator, clock
 from casr_studio.gui.player.player import Player
 from casr_studio.gui.player.thumbnails import Thumbnails
 from casr_studio.gui.state.session import Session
+from casr_studio.gui.state.viewport import GUTTER, Viewport
 from casr_studio.gui.theme import theme
 from casr_studio.gui.timeline.strip import Strip
-from casr_studio.gui.timeline.viewport import GUTTER, Viewport
 
 _SCALE_HEIGHT, _THUMBNAIL_HEIGHT, _THUMBNAIL_WIDTH = 22, 36, 64
 _PIXELS_BETWEEN_TICKS = 80
@@ -24,15 +24,20 @@ class Ruler(Strip):
         self, session: Session, player: Player, view: Viewport, navigator: Navigator
     ) -> None:
         super().__init__(session, player, view)
-        self._navigator = navigator
+        self._navigator, self._wants_thumbnails = navigator, True
         self.thumbnails = Thumbnails(self)
         self.thumbnails.ready.connect(self.outdate)
         self.setAccessibleName("Ruler")
         self.setFixedHeight(_SCALE_HEIGHT)
         session.media_changed.connect(self._fit_height)
 
+    def show_thumbnails(self, shown: bool) -> None:
+        self._wants_thumbnails = shown
+        self._fit_height()
+
     def _fit_height(self) -> None:
-        self.setFixedHeight(_SCALE_HEIGHT + bool(self.session.media.video) * _THUMBNAIL_HEIGHT)
+        has_thumbnails = self._wants_thumbnails and self.session.media.video is not None
+        self.setFixedHeight(_SCALE_HEIGHT + (_THUMBNAIL_HEIGHT if has_thumbnails else 0))
 
     def picture(self, painter: QPainter) -> None:
         painter.setClipRect(self.frames_area())
@@ -41,7 +46,7 @@ class Ruler(Strip):
             painter.fillRect(QRectF(x, 6, 1, _SCALE_HEIGHT - 8), QColor(theme().line))
             painter.setPen(QColor(theme().faint))
             painter.drawText(QPointF(x + 5, _SCALE_HEIGHT - 6), text)
-        if self.session.media.video:
+        if self.height() > _SCALE_HEIGHT:
             self._draw_thumbnails(painter)
 
     def overlay(self, painter: QPainter) -> None:

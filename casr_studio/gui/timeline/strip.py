@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QWidget
 
 from casr_studio.gui.player.player import Player
 from casr_studio.gui.state.session import Session
+from casr_studio.gui.state.viewport import GUTTER, Viewport
 from casr_studio.gui.theme import theme
 from casr_studio.gui.timeline.painting import faded
-from casr_studio.gui.timeline.viewport import GUTTER, Viewport
 
 _SCROLL_ZONE = 16
 

@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from casr_studio.core.errors import AmbiguousError, CasrError, InputError, StoreError
 from casr_studio.core.progress import SILENT, Monitor, Part, Progress
+from casr_studio.core.tiers import MAIN_TIER
 from casr_studio.core.timebase import Timebase
-from casr_studio.core.tracks import Role
+from casr_studio.core.tracks import Origin, Role
+from casr_studio.core.words import counted
 from casr_studio.formats.detect import Kind
 from casr_studio.formats.labels import read_labels
 from casr_studio.formats.mapping import find_mapping, read_bundle, read_mapping
@@ -17,10 +19,9 @@ from casr_studio.formats.options import ReadOptions
 from casr_studio.formats.sheet import Sheet
 from casr_studio.formats.streams.features import common_width, open_features
 from casr_studio.formats.streams.probabilities import read_probabilities
-from casr_studio.project.history import Origin
+from casr_studio.project import track_list
 from casr_studio.project.media import Media
 from casr_studio.project.places import place_of, same_place
-from casr_studio.project.predictions import ProjectRun
 from casr_studio.project.project import Project
 from casr_studio.workflows.importing.attaching import (
     attach_features,
@@ -64,7 +65,8 @@ def add_files(
     requests = gather(items, outcome.problems, outcome.notes)
     if answers:
         requests = [replace(request, answers=answers) for request in requests]
-    importer = _Importer(project, outcome, current if len(requests) == 1 else None)
+    which = requests[0].path.name if len(requests) == 1 else counted(len(requests), "file")
+    importer = _Importer(project, outcome, current if len(requests) == 1 else None, f"Add {which}")
     importer.run(requests, monitor)
     if arrived := frozenset(importer.gained_frames):
         fresh = {request.path for request in requests}
@@ -85,7 +87,11 @@ def add_file(project: Project, path: Path, answers: Mapping[str, str]) -> str:
 
 
 class _Importer:
-    def __init__(self, project: Project, outcome: Outcome, current: str | None) -> None:
+    def __init__(
+        self, project: Project, outcome: Outcome, current: str | None, description: str
+    ) -> None:
+        self._description = description
+        self._step: int | None = None
         self.project, self.outcome, self.current = project, outcome, current
         self.gained_frames: set[str] = set()
         self._pairing, self._older = Pairing(project), set(project.names)
@@ -101,7 +107,9 @@ class _Importer:
             part = Part(monitor, done / len(requests), (done + 1) / len(requests))
             kept = len(self.outcome.recordings), len(self.outcome.notes)
             try:
-                self._add(request, part)
+                with self.project.step(self._description, extends=self._step) as step:
+                    self._add(request, part)
+                self._step = step
                 continue
             except StoreError:
                 raise
@@ -120,7 +128,7 @@ class _Importer:
         match request.kind:
             case Kind.MAPPING:
                 mapping = request.mapping or read_mapping(request.path)
-                with self.project.store.transaction():
+                with self.project.transaction():
                     self.project.labels.ids(mapping)
                     self.project.set_setting("mapping", mapping)
                     self.project.note_import(request.path)
@@ -174,7 +182,7 @@ class _Importer:
         width = self.project.setting("model_width") or self._widths[siblings]
         key = request.answers.get("key", "")
         features = open_features(path, steps_hint=steps, width_hint=width, key=key)
-        with self.project.store.transaction():
+        with self.project.transaction():
             attach_features(self.project, name, features, request.answers.get("align"))
             self.project.note_import(path)
             self._finish(request, name)
@@ -210,7 +218,7 @@ class _Importer:
         sheets = read_labels(request.path, self._options(request)).sheets
         pairs = [(sheet, self._pair(request, sheet, alone=len(sheets) == 1)) for sheet in sheets]
         strays = [sheet.video or request.name for sheet, name in pairs if name is None]
-        with self.project.store.transaction():
+        with self.project.transaction():
             for sheet, name in pairs:
                 if name is not None and (request.only is None or name in request.only):
                     self._place(request, sheet, name)
@@ -222,8 +230,9 @@ class _Importer:
                 "video or features, and the labels will follow."
             )
             if len(strays) == len(sheets):
-                raise InputError(text)
-            self.outcome.notes.append(text)
+                self.outcome.problems.append(InputError(text))
+            else:
+                self.outcome.notes.append(text)
 
     def _pair(self, request: Request, sheet: Sheet, alone: bool) -> str | None:
         """Find a sheet's recording. One label per frame is enough to make a new one."""
@@ -260,19 +269,29 @@ class _Importer:
             # The file knows its video's rate, but these frames are feature rows.
             sheet = replace(sheet, fps=None)
         placed = sheet.place(recording.media.timebase)
-        origin = Origin(file=place_of(path, project.folder))
+        place = place_of(path, project.folder)
+        subjects = [track.name for track in placed.tracks if track.role is Role.TRUTH]
+        tiers = dict(zip(subjects, project.tiers.of_file(subjects), strict=True))
         for track in placed.tracks:
             role = Role.PREDICTION if sheet.length and looks_predicted(path) else track.role
-            track = replace(track, role=role, name=track.name or self._title(name, path, role))
-            recording.add_track(track, origin, path.name, request.answers.get("align"))
+            track = replace(
+                track,
+                name=track.name or self._title(name, path, role),
+                role=role,
+                tier=tiers.get(track.name.removesuffix(" suggestions"), MAIN_TIER),
+                origin=Origin(place, named=bool(track.name)),
+                suggested=None,
+            )
+            how = request.answers.get("align")
+            track_list.add_imported(recording, track, project.folder, path.name, how)
         self.outcome.recordings.append(name)
         self.outcome.notes += placed.notes
         self._finish(request, name)
 
     def _title(self, name: str, path: Path, role: Role) -> str:
-        truth, folder = self.project[name].history.origins().get("Truth"), self.project.folder
+        truth, folder = self.project[name].tracks().get("Truth"), self.project.folder
         if role is Role.TRUTH and (
-            not truth or same_place(truth.file, place_of(path, folder), folder)
+            not truth or same_place(truth.origin.file, place_of(path, folder), folder)
         ):
             return "Truth"
         return path.parent.name or "Prediction"
@@ -285,20 +304,15 @@ class _Importer:
         steps = len(self.project[known]) if known else None
         prediction = read_probabilities(path, labels, steps)
         decoded = prediction.segmentation
-        with self.project.store.transaction():
+        with self.project.transaction():
             name = known or request.name
             if not known:
                 self.project.new_recording(name, Media(Timebase(decoded.length)))
-            run = ProjectRun("", "Outside model", self.project.labels.ids(labels))
-            origin = Origin(file=place_of(path, self.project.folder))
-            self.project.predictions.add(
-                self.project[name],
-                run,
-                prediction,
-                decoded,
-                origin,
-                how=request.answers.get("align"),
-            )
+            project, origin = self.project, Origin(place_of(path, self.project.folder))
+            ids = project.labels.ids(labels)
+            track = project.predictions.track_for("Outside model", prediction, ids, origin)
+            how = request.answers.get("align")
+            track_list.add_imported(project[name], track, project.folder, path.name, how)
             self.project.note_import(path)
         self._arrived(name)
 
@@ -312,7 +326,7 @@ class _Importer:
         marked = set(self.project.names) if holds_out and listed else listed
         if request.only is not None:
             marked = (listed & request.only) - self._older
-        with self.project.store.transaction():
+        with self.project.transaction():
             for name in marked:
                 self.project[name].test = name in self._held_out
             self.project.note_import(request.path, waiting=len(listed) < len(wanted))

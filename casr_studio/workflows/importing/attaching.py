@@ -4,11 +4,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from casr_studio.core.errors import CasrError, InputError
 from casr_studio.core.progress import SILENT, Monitor, Progress
-from casr_studio.core.timebase import Timebase, obvious_stride
+from casr_studio.core.streams import StreamKind, fingerprint_of
+from casr_studio.core.timebase import obvious_stride
 from casr_studio.formats.streams.features import FeatureSource, open_features
 from casr_studio.media.video.reader import open_video
 from casr_studio.project.media import Media
@@ -20,7 +19,7 @@ from casr_studio.workflows.importing.pairing import twin_name
 def _reoriented(recording: Recording, length: int) -> FeatureSource | None:
     """Turn features round if a length fits better so, unless a track already lies on them."""
     features = recording.media.features
-    if features is None or not features.path.exists() or recording.history.lengths():
+    if features is None or not features.path.exists() or recording.native_tracks():
         return features
     as_is, turned = (obvious_stride(steps, length) for steps in (features.steps, features.width))
     if turned is None or as_is == 1 or (as_is and turned != 1):
@@ -40,20 +39,24 @@ def attach_video(
         recording, old = project[name], project[name].media
         if old.video is None:
             features = _reoriented(recording, timebase.frames)
-            with project.store.transaction():
+            with project.transaction():
                 if recording.media.features != old.features:
                     features = recording.media.features
-                recording.set_media(Media(timebase, path, features), _subject(recording, path), how)
+                recording.set_media(
+                    Media(timebase, path, features, streams=old.streams),
+                    _subject(recording, path),
+                    how,
+                )
             return recording
-        if not old.video.exists() or old.video.samefile(path):
-            if not _same_frames(timebase, old.timebase):
+        if old.video_problem or old.video.samefile(path):
+            if not timebase.has_frames_of(old.timebase):
                 raise InputError(
                     f"{path.name} has {timebase.frames:,} frames, which are not the "
                     f"{old.timebase.frames:,} that {name} was labelled on, in number or in timing. "
                     "Find the original, or rename this file to add it."
                 )
-            with project.store.transaction():
-                recording.set_media(replace(recording.media, video=path), path.name)
+            with project.transaction():
+                recording.set_media(_relinked(project, recording.media, path), path.name)
             return recording
         name = twin_name(name, path, old.video)
     if name in project:
@@ -61,11 +64,14 @@ def attach_video(
     return project.new_recording(name, Media(timebase, path))
 
 
-def _same_frames(first: Timebase, second: Timebase) -> bool:
-    if first.frames != second.frames or first.times is None or second.times is None:
-        return first.frames == second.frames
-    # Another container rounds the same times to milliseconds.
-    return bool(np.allclose(first.times[:-1], second.times[:-1], rtol=0, atol=0.002))
+def _relinked(project: Project, media: Media, path: Path) -> Media:
+    """Features that were extracted from any other file than this one are made again."""
+    features, fingerprint = media.features, fingerprint_of(path)
+    extracted = features is not None and features.path.is_relative_to(project.folder / "features")
+    if extracted and all(stream.fingerprint != fingerprint for stream in media.streams):
+        features = None
+    others = tuple(stream for stream in media.streams if stream.kind is not StreamKind.VIDEO)
+    return replace(media, video=path, features=features, streams=others)
 
 
 def _subject(recording: Recording, video: Path) -> str:
@@ -77,7 +83,7 @@ def attach_features(
     project: Project, name: str, features: FeatureSource, how: str | None = None
 ) -> Recording:
     """Give a recording features, in place of any that it had."""
-    with project.store.transaction():
+    with project.transaction():
         if name not in project:
             return project.new_recording(name, Media.of_features(features))
         recording = project[name]
@@ -109,7 +115,8 @@ def missing_files(project: Project) -> dict[str, list[Path]]:
     for recording in project:
         media = recording.media
         paths = [media.video, media.features.path if media.features else None]
-        if lost := [path for path in paths if path and not path.exists()]:
+        replaced = [stream.path for stream in media.streams if stream.is_replaced()]
+        if lost := [path for path in paths if path and (not path.exists() or path in replaced)]:
             missing[recording.name] = lost
     return missing
 
@@ -118,17 +125,19 @@ def relink(project: Project, folder: Path, monitor: Monitor = SILENT) -> list[st
     """Find missing files anywhere under `folder`, and return a line for each that stays lost."""
     missing = missing_files(project)
     wanted = {path.name for paths in missing.values() for path in paths}
+    strangers = {path for paths in missing.values() for path in paths}
     found: dict[str, list[Path]] = {}
     for path in folder.rglob("*"):
         monitor.report(Progress("Searching", 0, 1))
-        if path.name in wanted:
+        if path.name in wanted and path not in strangers:
             found.setdefault(path.name, []).append(path)
-    problems = []
+    problems, step = [], None
     for done, (name, paths) in enumerate(missing.items()):
         monitor.report(Progress("Relinking", done, len(missing)))
         for lost in paths:
             try:
-                _relink_one(project, name, lost, _likeliest(lost, found.get(lost.name, [])))
+                with project.step("Find moved files", extends=step) as step:
+                    _relink_one(project, name, lost, _likeliest(lost, found.get(lost.name, [])))
             except CasrError as error:
                 problems.append(str(error))
     return problems

@@ -5,39 +5,53 @@ from dataclasses import replace
 from casr_studio.core.edits import mask_of
 from casr_studio.core.errors import CasrError, InputError
 from casr_studio.core.progress import SILENT, Monitor, Progress
-from casr_studio.core.tracks import Role, Track
-from casr_studio.project.history import Origin
+from casr_studio.core.tiers import MAIN_TIER
+from casr_studio.core.tracks import Origin, Role, Track
+from casr_studio.project import track_list
 from casr_studio.project.places import place_of
 from casr_studio.project.project import Project
-from casr_studio.project.recording import CORRECTIONS, Recording
+from casr_studio.project.recording import Recording
 
 
-def _human_tracks(recording: Recording, author: str) -> list[Track]:
-    """Return what people labelled: the corrected truth, and every further track of theirs."""
-    tracks = [Track(author, recording.segmentation(), recording.corrections().track.points)]
-    truth = recording.preferred(Role.TRUTH)
-    for name, track in recording.tracks().items():
-        if track.role is Role.CORRECTIONS and name != CORRECTIONS:
-            tracks.append(
-                Track(f"{author}: {name}", recording.corrections(name).human, track.points)
+def _people_tracks(project: Project, other: Project, recording: Recording) -> list[Track]:
+    """Return what a colleague labelled in each tier, and their further tracks, in our tiers."""
+    tracks, stored = [], recording.tracks()
+    for tier in other.tiers:
+        layers = recording.corrections(recording.own_track(tier.id))
+        name = other.name if tier.id == MAIN_TIER else f"{other.name}: {tier.name}"
+        found = [Track(name, layers.people, layers.track.points)]
+        for own in (track for track in stored.values() if track.tier == tier.id):
+            if own.role is Role.OPINION:
+                labels = recording.corrections(own.name).people
+                found.append(Track(f"{other.name}: {own.name}", labels, own.points))
+            elif own.role is Role.TRUTH and own.seen is not layers.truth:
+                found.append(Track(f"{other.name}: {own.name}", own.seen, own.points))
+        if found := [track for track in found if len(track.segmentation) or track.points]:
+            is_main = tier.id == MAIN_TIER
+            ours = project.tiers.find(tier.name) or (
+                MAIN_TIER if is_main else project.tiers.add(tier.name)
             )
-        elif track.role is Role.TRUTH and track is not truth:
-            tracks.append(replace(track, name=f"{author}: {name}"))
-    return [track for track in tracks if len(track.segmentation) or track.points]
+            tracks += [replace(track, tier=ours) for track in found]
+    return tracks
 
 
-def _add_tracks(recording: Recording, tracks: list[Track], origin: Origin) -> None:
-    """Make their labels the truth only where we have none.
+def _add_tracks(project: Project, recording: Recording, tracks: list[Track], place: str) -> None:
+    """Make their labels a tier's truth only where we have none.
 
     As a truth beside ours they would fill our gaps, which would flatter the agreement.
     """
     earlier = recording.tracks()
-    ours = len(recording.segmentation()) > 0
+    labelled = {track.tier for track in tracks if len(recording.people(track.tier))}
     for track in tracks:
-        known = earlier.get(track.name)
-        if known.role is Role.CORRECTIONS if known else ours:
-            track = replace(track, role=Role.CORRECTIONS, reviewed=mask_of(track.segmentation))
-        recording.add_track(track, origin, f"{track.name}'s {recording.name}")
+        known, seen = earlier.get(track.name), track.segmentation
+        track = replace(track, origin=Origin(place))
+        if known.role is Role.OPINION if known else track.tier in labelled:
+            segments, reviewed = seen.without_blank(), mask_of(seen)
+            track = replace(track, segmentation=segments, role=Role.OPINION, reviewed=reviewed)
+        else:
+            track = track.holding(seen)
+        subject = f"{track.name}'s {recording.name}"
+        track_list.add_imported(recording, track, project.folder, subject)
 
 
 def merge_project(project: Project, other: Project, monitor: Monitor = SILENT) -> list[str]:
@@ -47,16 +61,16 @@ def merge_project(project: Project, other: Project, monitor: Monitor = SILENT) -
     """
     if other.folder == project.folder:
         raise InputError("A project cannot be merged into itself.")
-    origin = Origin(file=place_of(other.folder, project.folder))
-    problems, names = [], other.names
+    place = place_of(other.folder, project.folder)
+    problems, names, step = [], other.names, None
     for done, name in enumerate(names):
         monitor.report(Progress("Merging", done, len(names)))
         theirs = other[name]
         try:
-            with project.store.transaction():
+            with project.step(f"Merge {other.name}", extends=step) as step:
                 if name not in project:
                     project.new_recording(name, theirs.media).test = theirs.test
-                _add_tracks(project[name], _human_tracks(theirs, other.name), origin)
+                _add_tracks(project, project[name], _people_tracks(project, other, theirs), place)
         except CasrError as error:
             problems.append(str(error))
     return problems

@@ -8,7 +8,7 @@ import numpy as np
 import psutil
 import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
-from PySide6.QtGui import QColor, QImage, QWheelEvent
+from PySide6.QtGui import QImage, QWheelEvent
 from PySide6.QtWidgets import QApplication
 
 from casr_studio.core.files import cache_folder
@@ -203,13 +203,6 @@ def test_the_wheel_zooms_about_the_pointer_and_dragging_pans(qtbot, viewing, slo
     assert view.picture_rects()[0].left() == pytest.approx(zoomed.left() - 40, abs=1)
     view.reset_zoom()
     assert view.picture_rects() == [whole]
-
-
-def test_captions_show_their_colour_even_without_a_video(viewing):
-    _, view = viewing(None)
-    view.set_captions([("Truth", "<b>x</b>", "#ff00ff")])
-    image = view.grab().toImage()
-    assert QColor("#ff00ff") in [image.pixelColor(20, y) for y in range(40)]
 
 
 def test_thumbnails_arrive_within_their_tolerance(qtbot, slow_video):

@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,15 +8,24 @@ from hypothesis import strategies as st
 from casr_studio import Project
 from casr_studio.core import edits
 from casr_studio.core.errors import InputError
-from casr_studio.core.tracks import Role
+from casr_studio.core.tiers import MAIN_TIER
+from casr_studio.learning import training
 from casr_studio.learning.runs import read_run
-from casr_studio.workflows import train as teaching
+from casr_studio.project import track_list
+from casr_studio.workflows import train
 from casr_studio.workflows.datasets import load_dataset, project_dataset
 from casr_studio.workflows.predict import predict_project
 from casr_studio.workflows.predict_files import predict_files
 from casr_studio.workflows.project_features import propose_segments
 from casr_studio.workflows.project_scores import project_counts
-from casr_studio.workflows.review import doubtful_places, review_queue, reviewer_for, suggested
+from casr_studio.workflows.review import (
+    open_doubt,
+    review_queue,
+    reviewer_for,
+    suggested,
+    unreviewed_places,
+)
+from tests.editing import accept, edit, last_step
 from tests.scenes import script_labels, write_dataset, write_features, write_lines
 from tests.videos import write_barcoded
 
@@ -30,7 +38,7 @@ def original(tmp_path_factory):
     with Project.create(folder / "p.casr") as project:
         project.add(write_dataset(folder / "data"))
         project.add(write_features(folder / "new.npy", script_labels(7), 7))
-    assert teaching.train_pair(project.folder, QUICK) == []
+    assert train.train_project(project.folder, QUICK).problems == []
     return project.folder
 
 
@@ -48,19 +56,18 @@ def runs_of(project):
     ]
 
 
-def test_both_arms_fill_every_recording_and_only_unseen_ones_count(trained):
-    plain, casr = runs_of(trained)
-    assert (plain.recipe.casr, casr.recipe.casr) == (False, True)
-    assert plain.recipe.seed == casr.recipe.seed
-    assert plain.trained_on == casr.trained_on == ("one", "two")
+def test_one_run_fills_both_tracks_of_every_recording_and_only_unseen_ones_count(trained):
+    (run,) = runs_of(trained)
+    assert (run.trained_on, run.refiner is not None) == (("one", "two"), True)
     for recording in trained:
-        origins = recording.history.origins()
-        assert (
-            origins["Backbone"].seen == origins["CASR"].seen == (recording.name in casr.trained_on)
-        )
+        seen = [recording.was_trained_on(recording.tracks()[name]) for name in ("Backbone", "CASR")]
+        assert seen == [recording.name in run.trained_on] * 2
     totals = project_counts(trained)
-    assert [counts.recordings for counts in totals.values()] == [1, 1]
-    assert totals["CASR", "MS-TCN++, 25 epochs, seed 0"].scores().accuracy > 85
+    assert [(name, own.recordings) for (name, _), own in totals.items()] == [
+        ("Backbone", 1),
+        ("CASR", 1),
+    ]
+    assert all(own.scores().accuracy > 85 for own in totals.values())
     assert [name for name, _ in review_queue(trained)] == ["new"]
 
 
@@ -77,17 +84,28 @@ def test_a_model_follows_renamed_labels_through_predicting_and_retraining(traine
     trained["new"].paint(0, 5, "cut")
     expected = {"slice", "mix", "pour", "cut"}
     assert set(suggested(trained, trained["new"]).shown.names) == expected
-    teaching.retrain_pair(trained.folder)
+    train.retrain_project(trained.folder)
     assert set(trained.labels.names) == expected
     assert "slice" in trained["three"].tracks()["CASR"].segmentation.names
-    assert len(list((trained.folder / "predictions").iterdir())) == 8
+    assert len(list((trained.folder / "predictions").glob("*.npz"))) == 8
 
 
-def test_refining_gives_both_arms_the_same_extra_steps(trained):
-    teaching.refine_pair(trained.folder, trained.predictions.runs()[0].name)
-    plain, casr = runs_of(trained)[2:]
-    assert (plain.recipe.casr, casr.recipe.casr) == (False, True)
-    assert len(plain.log) == len(casr.log) > 0
+def test_the_papers_recipe_trains_two_runs_and_refining_leaves_a_backbone_as_it_is(trained):
+    train.train_project(trained.folder, {"name": "paper", "epochs": 2})
+    plain, casr = runs_of(trained)[1:]
+    assert [(run.has_casr_loss, run.refiner) for run in (plain, casr)] == [
+        (False, None),
+        (True, None),
+    ]
+    before = trained["three"].tracks()["Backbone"]
+    train.refine_run(trained.folder, plain.folder.name)
+    after = trained["three"].tracks()["Backbone"]
+    assert runs_of(trained)[-1].refiner is not None
+    probabilities = trained.predictions.arrays(after).load().probabilities
+    assert before.origin.run != after.origin.run
+    predict_project(trained.folder, [plain.folder.name], ["three"])
+    again = trained.predictions.arrays(trained["three"].tracks()["Backbone"]).load()
+    np.testing.assert_allclose(probabilities, again.probabilities, atol=1e-5)
 
 
 spans = st.tuples(st.integers(0, 110), st.integers(1, 10))
@@ -101,7 +119,8 @@ steps = st.one_of(
 @given(st.lists(steps, min_size=2, max_size=7))
 def test_no_suggestion_retraining_or_undo_alters_a_reviewed_frame(trained, story):
     recording = trained["new"]
-    recording.go_to(0)
+    while recording.undo():
+        pass
     reviewed = [{}]
 
     def check():
@@ -115,18 +134,19 @@ def test_no_suggestion_retraining_or_undo_alters_a_reviewed_frame(trained, story
             predict_project(trained.folder, [trained.predictions.runs()[0].name], ["new"])
         else:
             (start, size), label = step
-            before, head = suggested(trained, recording), recording.history.head
+            before, head = suggested(trained, recording), last_step(trained)
             if label == "accept":
-                accept = lambda shown: edits.accept(shown, start, start + size)  # noqa: B023, E731
-                recording.edit("Accept", accept, suggestion=before.suggestion)
+                accept(recording, start, start + size, trained)
             else:
                 recording.paint(start, start + size, label)
             frames = range(start, start + size)
-            new = {f: before.shown.label_at(f) if label == "accept" else label for f in frames}
-            reviewed += [reviewed[-1] | new] * (recording.history.head - head)
+            new = {
+                f: before.shown.label_at(f) if label == "accept" else label or "" for f in frames
+            }
+            reviewed += [reviewed[-1] | new] * (last_step(trained) != head)
         check()
     if len(reviewed) > 3 and len(trained.predictions.runs()) < 6:
-        teaching.retrain_pair(trained.folder)
+        train.retrain_project(trained.folder)
         check()
 
 
@@ -144,31 +164,32 @@ def test_reviewed_frames_have_no_doubt_and_leave_the_queue(trained):
     recording.paint(0, 60, "cut")
     corrections = recording.corrections()
     review = reviewer_for(trained, recording, corrections).review(corrections)
-    places = doubtful_places(replace(corrections, suggestion=review.suggestion), review.doubt)
-    assert not review.doubt[:60].any()
-    assert min(place.start for place in places) == 60
-    assert [p.doubt for p in places] == sorted((p.doubt for p in places), reverse=True)
+    places = unreviewed_places(corrections.over(review.suggestion), review.doubt)
+    assert not open_doubt(corrections, review.doubt)[:60].any()
+    assert places[0].start == 60
+    assert all(0 < place.doubt < 1 for place in places)
 
 
 def test_features_of_another_width_are_named_and_left_without_a_prediction(trained, tmp_path):
     wide = trained.add(write_features(tmp_path / "wide.npy", script_labels(0), width=20))
-    (problem,) = predict_project(trained.folder, [trained.predictions.runs()[1].name], ["wide"])
+    (problem,) = predict_project(trained.folder, [trained.predictions.runs()[0].name], ["wide"])
     assert "wide.npy has 20 features a step" in problem
     assert not wide.tracks()
 
 
 def test_a_run_from_elsewhere_is_added_and_applied(trained, project, tmp_path):
     recording = project.add(write_features(tmp_path / "clip.npy", script_labels(3), 3))
-    assert teaching.add_run(project.folder, runs_of(trained)[1].folder) == []
+    assert train.add_run(project.folder, runs_of(trained)[0].folder) == []
     predicted = recording.tracks()["CASR"].segmentation.to_labels()
     assert np.mean(np.array(predicted) == script_labels(3)) > 0.85
 
 
 def test_proposed_groups_stay_out_of_the_labels_until_they_are_named(project, tmp_path):
     recording = project.add(write_features(tmp_path / "clip.npy", script_labels(0, 300)))
-    propose_segments(project.folder, "clip")
+    propose_segments(project.folder, "clip", MAIN_TIER)
     assert project.labels.names == []
-    recording.edit("Name", lambda shown: edits.relabel_alike(shown, 20, "first"))
+    groups = recording.corrections().shown
+    edit(recording, edits.relabel, groups.take(groups.labels == groups.label_at(20)), "first")
     assert project.labels.names == ["first"]
     assert recording.labels()[10:40] == ["first"] * 30
 
@@ -196,7 +217,7 @@ def test_a_dataset_of_videos_trains_and_predicts_a_label_per_video_frame(tmp_pat
     video = write_barcoded(tmp_path / "data" / "videos" / "a.mp4", 60)
     write_lines(tmp_path / "data" / "groundTruth" / "a.txt", "x" * 30 + "y" * 30)
     examples = load_dataset(tmp_path / "data").training_set()
-    teaching.train(examples, teaching.make_recipe(epochs=2), tmp_path / "run")
+    training.train(examples, train.make_recipe(epochs=2), tmp_path / "run")
     (written,) = predict_files(tmp_path / "run", [video], tmp_path / "out")
     assert (examples.examples[0].labels.length, len(written.read_text().split())) == (20, 60)
 
@@ -209,8 +230,8 @@ def test_labels_that_do_not_fit_their_features_are_refused(tmp_path):
 
 
 def test_predicting_never_replaces_a_track_that_people_have_taken_over(trained):
-    recording, run = trained["new"], trained.predictions.runs()[1]
-    recording.prefer("CASR", Role.TRUTH)
+    recording, run = trained["new"], trained.predictions.runs()[0]
+    track_list.use_as_truth(recording, "CASR")
     labels = recording.labels()
     for _ in range(2):
         predict_project(trained.folder, [run.name], ["new"])
@@ -240,5 +261,5 @@ def test_totals_keep_models_apart_and_imported_predictions_to_the_test_split(tra
 def test_a_run_that_fits_no_recording_is_refused_and_leaves_nothing(trained, project, tmp_path):
     project.add(write_features(tmp_path / "wide.npy", script_labels(0), width=20))
     with pytest.raises(InputError, match="reads 12 features a step"):
-        teaching.add_run(project.folder, runs_of(trained)[0].folder)
+        train.add_run(project.folder, runs_of(trained)[0].folder)
     assert (project.predictions.runs(), list(project.folder.glob("runs/*"))) == ([], [])

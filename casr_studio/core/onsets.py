@@ -1,0 +1,99 @@
+"""Labelling in time order, where a label's key means "this starts here"."""
+
+from dataclasses import replace
+
+from casr_studio.core import edits
+from casr_studio.core.corrections import Corrections
+from casr_studio.core.labels import BLANK
+from casr_studio.core.segmentation import Segmentation
+
+
+def running_span(layers: Corrections, frame: int) -> tuple[int, int, str] | None:
+    """Return the frames before `frame` that the running label has swept over, and that label.
+
+    It runs over suggestions and blank frames, and stops at people's next segment.
+    """
+    if not layers.track.filling.running or layers.open_end is None:
+        return None
+    start, label = layers.open_end
+    labelled = layers.locked.without_blank()
+    if frame <= start or labelled.index_at(start) is not None:
+        return None
+    return start, min(frame, edits.span_at(labelled, start)[1]), label
+
+
+def run_until(layers: Corrections, frame: int) -> Corrections:
+    """Settle what the running label has swept over."""
+    span = running_span(layers, frame)
+    return layers.edited(edits.paint(layers.shown, *span)) if span else layers
+
+
+def accept_until(layers: Corrections, frame: int, watched: Segmentation) -> Corrections:
+    """Settle the frames before `frame` that the mask `watched` holds, as they were shown."""
+    layers = run_until(layers, frame)
+    passed = edits.without(watched.resized(frame).resized(watched.length), layers.settled)
+    return layers.edited(edits.accept(layers.shown, passed)) if len(passed) else layers
+
+
+def follow_suggestions(layers: Corrections) -> Corrections:
+    """End the running label, if there are suggestions to take over from it."""
+    running = layers.track.filling.running and not len(layers.suggestion)
+    return _with_onset(layers, layers.track.filling.onset, running)
+
+
+def start_label(layers: Corrections, frame: int, label: str, watched: Segmentation) -> Corrections:
+    """Start a label, or blank, at a frame: move its nearby boundary there, or make one.
+
+    The running label ends there, and the `watched` frames before it are accepted. No frame after
+    it becomes reviewed; one that already is takes the label, up to its segment's end.
+    """
+    too_early = _boundary_too_early(layers, frame, label)
+    held = layers.locked.without_blank()
+    stop = frame + 1 if held.index_at(frame) is None else edits.span_at(held, frame)[1]
+    layers = accept_until(layers, frame, watched)
+    if too_early is not None:
+        earlier = layers.shown.label_at(too_early - 1)
+        layers = layers.edited(edits.paint(layers.shown, too_early, frame, earlier))
+    edit = edits.paint(layers.shown, frame, stop, label)
+    if label != BLANK and too_early is None and layers.locked.label_at(frame - 1) == label:
+        repeated = edits.split(edit.segmentation, frame).segmentation
+        edit = edits.Edit(repeated, edits.mask(repeated.length, frame - 1, stop))
+    return _with_onset(layers.edited(edit), frame, running=True)
+
+
+def relabel_so_far(layers: Corrections, start: int, frame: int, label: str) -> Corrections:
+    """Relabel a suggested segment from its `start` through `frame`, and suggest so for the rest."""
+    painted = layers.edited(edits.paint(layers.shown, start, frame + 1, label))
+    return _with_onset(painted, start, running=False)
+
+
+def place_boundary(layers: Corrections, boundary: int, frame: int) -> Corrections:
+    """Move a boundary, and with it an onset that was keyed there."""
+    edit = edits.move_boundary(layers.shown, boundary, frame)
+    filling, placed = layers.track.filling, layers.edited(edit)
+    if filling.onset == boundary and boundary < frame < edit.segmentation.length:
+        return _with_onset(placed, frame, filling.running)
+    return placed
+
+
+def _with_onset(layers: Corrections, onset: int | None, running: bool) -> Corrections:
+    filling = replace(layers.track.filling, onset=onset, running=running)
+    return replace(layers, track=replace(layers.track, filling=filling))
+
+
+def _boundary_too_early(layers: Corrections, frame: int, label: str) -> int | None:
+    """Return a boundary just before `frame` that a key pressed there shows to be too early.
+
+    That is the start of the same label, or of a suggestion that has barely begun. It is never
+    one that was keyed, since an action may well follow itself.
+    """
+    index = layers.shown.index_at(frame - 1)
+    if index is None or running_span(layers, frame):
+        return None
+    start, stop, earlier, _ = layers.shown[index]
+    if start in (0, layers.track.filling.onset) or stop == frame:
+        return None
+    is_guess = layers.settled.index_at(start) is None
+    barely_begun = is_guess and 2 * (frame - start) <= stop - start
+    is_near = frame - start <= layers.near_frames
+    return start if is_near and (earlier == label or barely_begun) else None

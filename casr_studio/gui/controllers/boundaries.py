@@ -1,0 +1,126 @@
+"""The boundary that is being judged, the frames around it, and choosing one of them."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import QObject, Signal
+
+from casr_studio.core.progress import Monitor
+from casr_studio.gui.controllers.editing import Editor
+from casr_studio.gui.jobs.newest_only import NewestOnly
+from casr_studio.gui.player.player import Player
+from casr_studio.gui.state.session import Session
+from casr_studio.gui.state.watching import Watching
+from casr_studio.project.media import Media
+from casr_studio.workflows.review import Reviewer, likely_places
+
+PLACES = 3
+_EACH_SIDE, _SECONDS_APART = 6, 0.5
+_SECONDS_TO_NOTICE = 0.75
+"""While playing, the boundary that a person means lies a little behind the playhead."""
+
+
+@dataclass(frozen=True)
+class Choices:
+    boundary: int
+    before: str | None
+    after: str | None
+    frames: tuple[int | None, ...]
+    """Evenly spaced around the boundary. None lies past a neighbouring boundary."""
+    apart: int
+    places: tuple[int, ...] = ()
+    """The likeliest other places, best first. They arrive a moment later."""
+
+
+class BoundaryChooser(QObject):
+    """It works during a review, and otherwise while it is switched on."""
+
+    changed = Signal()
+
+    def __init__(
+        self, session: Session, player: Player, watching: Watching, editor: Editor
+    ) -> None:
+        super().__init__(session)
+        self._session, self._player = session, player
+        self._watching, self._editor = watching, editor
+        self._switched_on = False
+        self.choices: Choices | None = None
+        self._finding = NewestOnly(self)
+        self._finding.finished.connect(self._take_places)
+        for signal in (player.moved, session.tracks_changed):
+            signal.connect(self._follow)
+        watching.changed.connect(self._show_or_hide)
+
+    @property
+    def is_on(self) -> bool:
+        return self._switched_on or self._watching.active
+
+    @property
+    def idle(self) -> bool:
+        return self._finding.idle
+
+    def switch(self, on: bool) -> None:
+        self._switched_on = on
+        self._show_or_hide()
+
+    def choose(self, frame: int) -> None:
+        if self.choices:
+            self._editor.place_boundary(self.choices.boundary, frame)
+
+    def choose_place(self, rank: int) -> None:
+        if self.choices and rank < len(self.choices.places):
+            self.choose(self.choices.places[rank])
+        elif not self.is_on:
+            self._session.hinted.emit("Press Enter to review, and see the frames at a boundary.")
+
+    def shutdown(self) -> None:
+        self._finding.shutdown()
+
+    def _show_or_hide(self) -> None:
+        self._follow()
+        self.changed.emit()
+
+    def _follow(self) -> None:
+        choices = self._around_the_playhead() if self.is_on else None
+        if choices == (self.choices and replace(self.choices, places=())):
+            return
+        self.choices = choices
+        if choices:
+            session = self._session
+            self._finding.submit(partial(_with_places, session.media, session.reviewer, choices))
+        self.changed.emit()
+
+    def _around_the_playhead(self) -> Choices | None:
+        layers, timebase = self._session.corrections, self._session.media.timebase
+        if layers is None or layers.shown.length != timebase.frames:
+            return None
+        shown, frame = layers.shown, self._player.frame
+        edges = shown.boundaries
+        if len(edges) < 3:
+            return None
+        if layers.track.filling.running and layers.open_end and frame >= layers.open_end[0] - 1:
+            # The suggested boundaries since the key are swept away, so the key's own is meant.
+            frame = layers.locked[layers.locked.indices_at(layers.open_end[0] - 1).item()].start
+        elif self._player.speed > 0:
+            frame -= timebase.frames_in(_SECONDS_TO_NOTICE)
+        index = 1 + int(np.abs(edges[1:-1] - frame).argmin())
+        earlier, boundary, later = edges[index - 1 : index + 2].tolist()
+        apart = max(1, timebase.frames_in(_SECONDS_APART))
+        frames = (boundary + apart * step for step in range(-_EACH_SIDE, _EACH_SIDE + 1))
+        last = min(later, shown.length - 1)
+        within = tuple(own if earlier <= own <= last else None for own in frames)
+        return Choices(
+            boundary, shown.label_at(boundary - 1), shown.label_at(boundary), within, apart
+        )
+
+    def _take_places(self, found: Choices) -> None:
+        if replace(found, places=()) == self.choices:
+            self.choices = found
+            self.changed.emit()
+
+
+def _with_places(media: Media, reviewer: Reviewer | None, choices: Choices, _: Monitor) -> Choices:
+    frames = [frame for frame in choices.frames if frame is not None]
+    places = likely_places(media, reviewer, choices.boundary, frames[0], frames[-1] + 1, PLACES)
+    return replace(choices, places=tuple(places))

@@ -58,6 +58,9 @@ def convert(
     first_line: reading.FirstLine = None,
     worksheet: reading.Worksheet = None,
     encoding: reading.Encoding = None,
+    kind: reading.Kind = None,
+    columns: reading.Columns = None,
+    offset: reading.Offset = None,
     align: reading.Align = None,
 ) -> None:
     """Convert labels to another format, and report on standard error whatever is lost.

@@ -29,13 +29,19 @@ def background_of(names: list[str] | None) -> frozenset[str] | None:
 
 def evaluate(
     context: typer.Context,
-    prediction: Annotated[Path, typer.Argument(help="A label file, or a folder of them.")],
+    prediction: Annotated[
+        Path, typer.Argument(help="Labels or probabilities: a file, or a folder.")
+    ],
     truth: Annotated[Path, typer.Argument(help="The true labels: a file, folder or dataset.")],
     as_json: Annotated[bool, typer.Option("--json", help="Write only JSON.")] = False,
     each: Annotated[bool, typer.Option("--each", help="Also score each recording.")] = False,
     background: Background = None,
     prediction_track: Annotated[str | None, option("NAME", "The track to score.")] = None,
     truth_track: Annotated[str | None, option("NAME", "The track to score against.")] = None,
+    video: Annotated[
+        list[Path] | None,
+        option("FILE", "The video or a folder of them, for labels that give times."),
+    ] = None,
     mapping: reading.MappingFile = None,
     fps: reading.Fps = None,
     unit: reading.Unit = None,
@@ -48,6 +54,9 @@ def evaluate(
     first_line: reading.FirstLine = None,
     worksheet: reading.Worksheet = None,
     encoding: reading.Encoding = None,
+    kind: reading.Kind = None,
+    columns: reading.Columns = None,
+    offset: reading.Offset = None,
     align: reading.Align = None,
 ) -> None:
     """Score predictions against the truth of the same name: F1, Edit, accuracy and CED.
@@ -62,7 +71,7 @@ def evaluate(
     options = reading.read_options(context)
     if mapping:
         options = replace(options, mapping=read_mapping(mapping))
-    how = evaluating.Reading(options, align, prediction_track, truth_track)
+    how = evaluating.Reading(options, align, prediction_track, truth_track, video or ())
     left_out = background_of(background)
     with progress_bar() as monitor:
         evaluation = evaluating.evaluate(

@@ -33,6 +33,13 @@ for command in (
     app.command()(command)
 
 
+def _takes(flag: str) -> bool:
+    """Tell whether the command that is running has an option, before a message offers it."""
+    commands = getattr(typer.main.get_command(app), "commands", {})
+    running = next((commands[word] for word in sys.argv[1:] if word in commands), None)
+    return running is not None and any(flag in parameter.opts for parameter in running.params)
+
+
 def main() -> None:
     # On Windows a redirected stream would otherwise refuse most of the world's file names.
     for stream in (sys.stdout, sys.stderr):
@@ -43,7 +50,8 @@ def main() -> None:
     try:
         app(prog_name="casr")
     except AmbiguousError as error:
-        notice(f"error: {error} {remedy(error, '--' + error.option.replace('_', '-') + ' ')}")
+        flag = "--" + error.option.replace("_", "-")
+        notice(f"error: {error} {remedy(error, f'{flag} ') if _takes(flag) else ''}".rstrip())
         sys.exit(1)
     except (CasrError, OSError) as error:
         notice(f"error: {error}")

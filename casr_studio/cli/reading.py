@@ -32,6 +32,9 @@ FirstLine = Annotated[
 ]
 Worksheet = Annotated[str | None, option("NAME", "The worksheet to read.")]
 Encoding = Annotated[str | None, option("NAME", "The text's encoding, such as cp1250.")]
+Kind = Annotated[str | None, option("labels|probabilities", "What a file of numbers holds.")]
+Columns = Annotated[str | None, option("A,B,C", "A table's columns, as in start,duration,label.")]
+Offset = Annotated[str | None, option("SECONDS", "What to add to the labels' times.")]
 Align = Annotated[
     str | None, option("stretch|start", "How per-frame labels of another length lie.")
 ]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from casr_studio.core.errors import InputError
 from casr_studio.formats.events import UNLABELLED_WORD
@@ -15,6 +16,7 @@ _ID_FIRST = re.compile(r'"?(?P<id>\d{1,9})(?:\.0*)?"?(?:[,;:|=]\s*|\s+(?:[:|=-]\
 _ID_LAST = re.compile(r'(?P<name>.*[^\s,;:|=])(?:\s*[,;:|=]\s*|\s+)"?(?P<id>\d{1,9})"?')
 _LISTED = re.compile(r'"?(.+\.txt)"?\s*([,;\t]|$)', re.IGNORECASE)
 _NEEDS_QUOTES = re.compile(r"[,;|]|^[:=-]\s")
+_HELD_OUT = re.compile(r"(test(ing)?|val(id|idation)?|eval(uation)?)(s|set|list|split|fold)?")
 _IDS = ("labelid", "classid", "id", "index")
 _MOST_LINE_CHARACTERS = 500
 MOST_NAME_CHARACTERS = 240
@@ -90,6 +92,26 @@ def find_mapping(near: Path) -> tuple[str, ...] | None:
     for parent in (folder, *folder.parents[:2]):
         candidates += [parent / "mapping.txt", parent / "mapping.csv"]
     return next((read_mapping(path) for path in candidates if path.is_file()), None)
+
+
+class BundleName(NamedTuple):
+    """Whether a bundle lists held-out recordings, if its name says, and the split's number."""
+
+    holds_out: bool | None
+    split: int | None
+
+
+def bundle_name(path: Path) -> BundleName:
+    """Read a name such as test.split1.bundle by its words: latest.bundle says nothing."""
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", Path(path).name).lower()
+    words = re.findall(r"[a-z]+", name)
+    number = re.search(r"(?:split|fold)[_ -]?(\d{1,6})", name)
+    holds_out = None
+    if any(word.startswith("train") for word in words):
+        holds_out = False
+    elif any(map(_HELD_OUT.fullmatch, words)):
+        holds_out = True
+    return BundleName(holds_out, int(number[1]) if number else None)
 
 
 def read_bundle(path: Path) -> tuple[str, ...]:

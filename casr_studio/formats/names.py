@@ -76,10 +76,10 @@ LABEL_SUFFIXES = frozenset(
             ".boris",
             ".gz",
         ),
-        *(".srt", ".vtt", ".labels", ".npy"),
+        *(".annot", ".srt", ".vtt", ".labels", ".npy"),
     }
 )
-_SUFFIXES = VIDEO_SUFFIXES | FEATURE_SUFFIXES | LABEL_SUFFIXES
+_SUFFIXES = VIDEO_SUFFIXES | FEATURE_SUFFIXES | LABEL_SUFFIXES | {".seq"}
 
 
 def bare_name(file: str) -> str:
@@ -88,6 +88,12 @@ def bare_name(file: str) -> str:
     while (dot := name.rfind(".")) > 0 and name[dot:].lower() in _SUFFIXES:
         name = name[:dot]
     return unicodedata.normalize("NFC", name)
+
+
+def folders_of(file: str) -> tuple[str, ...]:
+    """Return the folders in any system's path, as they are compared."""
+    parts = re.split(r"[/\\]", unicodedata.normalize("NFC", file.strip().casefold()))[:-1]
+    return tuple(part for part in parts if part not in ("", ".", ".."))
 
 
 def pairing_key(name: str) -> str:

@@ -7,8 +7,10 @@ from fractions import Fraction
 from typing import Any
 
 from casr_studio.core.errors import InputError
+from casr_studio.formats.parsing.times import number
 
 _CHOICES = {
+    "kind": ("labels", "features", "both", "probabilities", "mapping", "ignore"),
     "unit": ("frames", "seconds", "milliseconds"),
     "base": ("0", "1"),
     "ends": ("exclusive", "inclusive"),
@@ -24,7 +26,8 @@ class ReadOptions:
     """Each field is named as `AmbiguousError.option` and the command line name it.
 
     `fps` is the rate of a recording that has no video, and `label_fps` the rate at which the file
-    counts frames. `mapping` names class ids, and per-frame names must be in it.
+    counts frames. `mapping` names class ids, and per-frame names must be in it. `columns`
+    replaces a table's headings, and `offset` seconds are added to its times.
     """
 
     fps: float | None = None
@@ -39,6 +42,9 @@ class ReadOptions:
     rows: str | None = None
     worksheet: str | None = None
     encoding: str | None = None
+    kind: str | None = None
+    columns: tuple[str, ...] | None = None
+    offset: float | None = None
 
     def answered(self, option: str, text: str) -> ReadOptions:
         """Return these options with one more answer, as it was typed or chosen."""
@@ -49,6 +55,10 @@ class ReadOptions:
             value = _rate(value)
         if option == "encoding":
             value = _encoding(value)
+        if option == "columns":
+            value = tuple(heading.strip() for heading in value.split(","))
+        if option == "offset" and (value := number(value)) is None:
+            raise InputError(f"{text!r} is not an offset. Give seconds, such as 2.5 or -5.")
         if option == "base":
             value = int(value)
         return replace(self, **{option: value})

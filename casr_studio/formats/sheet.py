@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -16,10 +17,22 @@ from casr_studio.core.tracks import Role, Track
 from casr_studio.core.words import counted
 from casr_studio.formats.events import Events
 from casr_studio.formats.lanes import Sorter
+from casr_studio.formats.names import bare_name
 from casr_studio.formats.options import ReadOptions
 
 MOST_FRAMES = 20_000_000
 _MOST_FRAMES_OFF = 32
+_MOST_LEAD_SECONDS = 0.5
+_LONGEST_SECONDS = 1e6
+
+
+class Clock(Enum):
+    """Where times start: with the file, as in any player, or with its first frame."""
+
+    USUAL = auto()
+    """Seconds count from the file's start, and frames from the first."""
+    PLAYER = auto()
+    FIRST_FRAME = auto()
 
 
 class Placed(NamedTuple):
@@ -33,17 +46,16 @@ class Placed(NamedTuple):
 class Sheet:
     """The events of one video, in seconds or in frames counted from 0.
 
-    `video` is the recording's name, where the file gives one. Only per-frame formats have a
-    `length`. `fps`, `duration_seconds` and `least_frames` are what the file says of its video,
-    and serve only where the recording itself cannot. With `gaps_blank`, nothing happened where
-    there is no event, except where one is labelled `UNLABELLED_WORD`.
+    Only per-frame formats have a `length`. `fps`, `duration_seconds` and `least_frames` are what
+    the file says of its video, and serve only where the recording itself cannot.
     """
 
     file: str
     options: ReadOptions
     events: Events = field(repr=False)
     in_seconds: bool
-    video: str | None = None
+    video_path: str = ""
+    """The video as the file names it, with any folders."""
     length: int | None = None
     fps: float | None = None
     duration_seconds: float | None = None
@@ -51,6 +63,31 @@ class Sheet:
     notes: tuple[str, ...] = ()
     role: Role = Role.TRUTH
     gaps_blank: bool = True
+    """Whether nothing happened between events, except in those labelled `UNLABELLED_WORD`."""
+    observation: str = ""
+    camera: int = 0
+    """The sheets of an `observation`'s further cameras repeat its events, on their own clocks."""
+    camera_seconds: float = 0
+    """When this camera's clock starts, on the first camera's."""
+    is_part: bool = False
+    """Whether the files beside it give the same videos' other classes."""
+    clock: Clock = Clock.USUAL
+    counted_at: float | None = None
+    """The rate at which the file says that it counts frames."""
+    first_row_seconds: float | None = None
+    """Where a log starts, whose clock may tell the time of day."""
+    problem: str = ""
+    """Why this video's labels cannot be read, though the file's others may."""
+
+    @property
+    def video(self) -> str | None:
+        """The recording's name, where the file gives one."""
+        return bare_name(self.video_path) or None
+
+    @property
+    def subject(self) -> str:
+        """What messages call the sheet."""
+        return f"{self.file} ({self.video})" if self.video else self.file
 
     @property
     def rate(self) -> float | None:
@@ -69,13 +106,16 @@ class Sheet:
 
     def place_edges(self, edges: NDArray[np.float64], timebase: Timebase | None) -> Placed:
         """Place the events as if they had these starts and stops."""
+        if self.problem:
+            raise InputError(self.problem)
         notes = list(self.notes)
         if self.length is not None:
             return self._tracks(edges.clip(0, self.length).astype(np.int64), self.length, notes)
 
-        label_fps = None if self.in_seconds else self.options.label_fps
+        label_fps = None if self.in_seconds else self._label_fps(timebase)
         if self.in_seconds or label_fps:
             edges = edges / (label_fps or 1)
+            edges += self._offset(edges, timebase, notes)
             timebase = self._timed(timebase, edges)
             end, slack = timebase.duration_seconds, 0.5 / timebase.fps
             # A time midway between two frames goes to the later, whatever its last binary digit.
@@ -93,8 +133,9 @@ class Sheet:
         real = self.events.real
         if real.any() and outside[real].all():
             raise InputError(
-                f"Every label in {self.file} lies outside the recording's {timebase.frames:,} "
-                "frames. Check that the files belong together, and the unit of the times."
+                f"Every label in {self.subject} lies outside the recording's {timebase.frames:,} "
+                "frames. Check that the files belong together, the unit of the times, and when "
+                "their clock starts."
             )
         cut = ~outside & ((np.nan_to_num(edges[1], posinf=0) > end + slack) | (edges[0] < -slack))
         short = ~outside & (frames[0] == frames[1]) & (edges[0] < edges[1])
@@ -106,7 +147,7 @@ class Sheet:
             if which.any():
                 first = self.events[int(which.argmax())].label
                 notes.append(
-                    f"{self.file}: {counted(which.sum(), 'label')} {what} ({first!r} first)."
+                    f"{self.subject}: {counted(which.sum(), 'label')} {what} ({first!r} first)."
                 )
         frames[:, outside] = -1
         return self._tracks(frames, timebase.frames, notes)
@@ -119,9 +160,51 @@ class Sheet:
         if wrong.any():
             start, stop, label, *_ = self.events[int(wrong.argmax())]
             raise InputError(
-                f"{self.file}: {label!r} starts at {start:g} and stops at {stop:g}. Correct it."
+                f"{self.subject}: {label!r} starts at {start:g} and stops at {stop:g}. Correct it."
             )
         return edges
+
+    def _label_fps(self, timebase: Timebase | None) -> float | None:
+        """Return the rate at which frames are counted, if they have to be placed by time."""
+        if self.options.label_fps:
+            return self.options.label_fps
+        fps = self.rate if timebase is None or timebase.times is None else timebase.fps
+        if self.counted_at and fps and abs(self.counted_at / fps - 1) > 0.02:
+            return self.counted_at
+        if self.options.offset and not fps:
+            raise AmbiguousError(
+                f"An offset in seconds needs the frame rate of {self.subject}.", "fps"
+            )
+        return fps if self.options.offset else None
+
+    def _offset(
+        self, seconds: NDArray[np.float64], timebase: Timebase | None, notes: list[str]
+    ) -> float:
+        """Return what to add to the file's times, so that they count from the first frame."""
+        if self.options.offset is not None:
+            return self.options.offset
+        start, end = 0.0, _LONGEST_SECONDS
+        if timebase is not None and timebase.times is not None:
+            start, end = timebase.start_seconds, timebase.start_seconds + timebase.duration_seconds
+        if self.first_row_seconds is not None:
+            return -(self.first_row_seconds if self.first_row_seconds >= end else start)
+        usual = Clock.PLAYER if self.in_seconds else Clock.FIRST_FRAME
+        if not start or (usual if self.clock is Clock.USUAL else self.clock) is Clock.FIRST_FRAME:
+            return 0
+        starts, stops = seconds[:, self.events.real]
+        early = stops < start - _MOST_LEAD_SECONDS
+        # A log's clock may start anywhere, and its labels may count from its first row.
+        if early.any() and early.all():
+            notes.append(f"{self.subject}: its times were counted from the recording's start.")
+            return 0
+        if early.any() and starts.max() < end - start:
+            raise AmbiguousError(
+                f"The recording's clock starts at {start:g} s, and {self.subject} has labels both "
+                "before and after that.",
+                "offset",
+                {f"{-start:.15g}": "They are on that clock", "0": "They count from its start"},
+            )
+        return -start
 
     def _timed(self, timebase: Timebase | None, seconds: NDArray[np.float64]) -> Timebase:
         if timebase is not None and timebase.times is not None:
@@ -152,7 +235,7 @@ class Sheet:
         last = edges[np.isfinite(edges)].max(initial=0)
         if last > frames_allowed(timebase.frames):
             raise AmbiguousError(
-                f"{self.file} runs to frame {last:,.0f}, but the recording has "
+                f"{self.subject} runs to frame {last:,.0f}, but the recording has "
                 f"{timebase.frames:,}. Check that they belong together, or give the rate at "
                 "which the file counts frames.",
                 "label_fps",

@@ -6,20 +6,27 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from casr_studio.core.errors import InputError, did_you_mean
+from casr_studio.core.errors import AmbiguousError, InputError, did_you_mean
 from casr_studio.core.progress import SILENT, Monitor, Progress
 from casr_studio.core.timebase import Timebase
-from casr_studio.core.tracks import Role, Track
+from casr_studio.core.tracks import Track
 from casr_studio.core.words import listed
-from casr_studio.formats.detect import Kind, kind_of, recording_name
-from casr_studio.formats.events import Events
-from casr_studio.formats.labels import WRITERS, format_for, read_labels, write_labels
+from casr_studio.formats.detect import Finding, Kind, examine
+from casr_studio.formats.labels import WRITERS, LabelFile, format_for, write_labels
 from casr_studio.formats.lanes import suggestions_name
-from casr_studio.formats.mapping import find_mapping, own_mapping, read_mapping
-from casr_studio.formats.names import file_names, match_name, similar_labels, unique
+from casr_studio.formats.mapping import own_mapping, read_mapping
+from casr_studio.formats.names import file_names, similar_labels, unique
 from casr_studio.formats.options import ReadOptions
 from casr_studio.formats.sheet import MOST_FRAMES, Sheet
-from casr_studio.formats.streams.probabilities import read_probabilities
+from casr_studio.workflows.label_files import (
+    LABELLING,
+    Videos,
+    findings_in,
+    labels_in,
+    named_by_videos,
+    with_parts_joined,
+    without_spare_probabilities,
+)
 from casr_studio.workflows.overwriting import refuse_inputs
 
 
@@ -61,32 +68,37 @@ def convert(source: Path, out: Path, how: Conversion, monitor: Monitor = SILENT)
     key = "table" if to_folder and how.format is None else format_for(out, how.format)
     if how.mapping:
         how = replace(how, options=replace(how.options, mapping=read_mapping(how.mapping)))
-    inputs = _files(source, Kind.LABELS, Kind.PROBABILITIES)
-    if how.decode and Kind.PROBABILITIES not in map(kind_of, inputs):
-        raise InputError(f"{source.name} holds no class probabilities. Leave out --decode.")
-    sheets: dict[str, list[Sheet]] = defaultdict(list)
-    for done, path in enumerate(inputs):
+    inputs = _inputs(source, how)
+    videos, notes = Videos(how.videos), list[str]()
+    files = {}
+    for done, (path, finding) in enumerate(inputs.items()):
         monitor.report(Progress("Reading", done, 2 * len(inputs)))
-        for sheet in _sheets(path, how):
-            sheets[sheet.video or recording_name(path)].append(sheet)
+        files[path] = labels_in(path, finding, how.options, decode=how.decode)
 
-    notes: list[str] = []
-    videos = _paired(list(sheets), how.videos, source, notes)
-    recordings = [_placed(name, sheets[name], video, how, notes) for name, video in videos.items()]
+    recordings, problems = [], []
+    for name, sheets in _paired(files, videos, source, notes).items():
+        try:
+            recordings.append(_placed(name, with_parts_joined(sheets), videos, how, notes))
+        except AmbiguousError:
+            raise
+        except InputError as error:
+            problems.append(error)
+            notes.append(f"{name} was left out. {error}")
+    if not recordings:
+        raise problems[0]
     if not how.tracks:
-        recordings = [
-            _with_one_source(each, WRITERS[key].marks_sources, notes) for each in recordings
-        ]
+        marks_sources = WRITERS[key].marks_sources
+        recordings = [_with_one_source(each, marks_sources, notes) for each in recordings]
     recordings = _with_tracks(recordings, how.tracks, source)
     recordings, labels = _with_labels(recordings, how, notes)
 
     targets = [out]
-    if to_folder or len(recordings) > 1 or source.is_dir():
+    if to_folder or len(recordings) + len(problems) > 1 or source.is_dir():
         folder, suffix = (out, "") if to_folder else (out.with_suffix(""), out.suffix)
         stems = file_names(recording.name for recording in recordings).values()
         targets = [folder / f"{stem}{suffix or WRITERS[key].suffix}" for stem in stems]
     written = targets + [own_mapping(target) for target in targets if key == "ids"]
-    refuse_inputs(written, filter(None, [*inputs, *videos.values(), how.mapping]))
+    refuse_inputs(written, filter(None, [*inputs, *videos.files.values(), how.mapping]))
     for done, (target, recording) in enumerate(zip(targets, recordings, strict=True)):
         name, video, timebase, tracks = recording
         notes += write_labels(
@@ -96,62 +108,62 @@ def convert(source: Path, out: Path, how: Conversion, monitor: Monitor = SILENT)
     return Converted(targets, list(dict.fromkeys(notes)))
 
 
-def _files(path: Path, *kinds: Kind) -> list[Path]:
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Check its path.")
-    if not path.is_dir() or kind_of(path) in kinds:
-        return [path]
-    found = [file for file in sorted(path.iterdir()) if kind_of(file) in kinds]
-    if not found:
-        raise InputError(f"{path} holds no {kinds[0]} files. Name the folder that does.")
-    return found
-
-
-def _sheets(path: Path, how: Conversion) -> Sequence[Sheet]:
-    if kind_of(path) is not Kind.PROBABILITIES:
-        return read_labels(path, how.options).sheets
-    labels = how.options.mapping or find_mapping(path)
-    if labels is None:
-        raise InputError(f"{path.name} holds class probabilities. Name the classes with --mapping.")
-    prediction = read_probabilities(path, labels)
-    chosen = prediction.segmentation if how.decode else prediction.raw
-    events = Events.of_segments(chosen)
-    return [Sheet(path.name, how.options, events, False, None, chosen.length, role=Role.PREDICTION)]
+def _inputs(source: Path, how: Conversion) -> dict[Path, Finding]:
+    if not source.exists():
+        raise InputError(f"{source} does not exist. Check its path.")
+    if source.is_dir():
+        found = findings_in(source, how.options)
+        inputs = {path: finding for path, finding in found.items() if finding.kind in LABELLING}
+        if how.decode:
+            inputs = {path: own for path, own in inputs.items() if own.kind is Kind.PROBABILITIES}
+        elif not inputs:
+            raise InputError(f"{source} holds no label files. Name the folder that does.")
+        inputs = without_spare_probabilities(inputs)
+    else:
+        inputs = {source: examine(source, how.options)}
+    if how.decode and all(finding.kind is not Kind.PROBABILITIES for finding in inputs.values()):
+        raise InputError(f"{source.name} holds no class probabilities. Leave out --decode.")
+    return inputs
 
 
 def _paired(
-    names: list[str], given: Sequence[Path], source: Path, notes: list[str]
-) -> dict[str, Path | None]:
-    """Give each recording its video. Where videos are given, those without one are left out."""
-    if not given:
-        return dict.fromkeys(names)
-    videos = {recording_name(file): file for path in given for file in _files(path, Kind.VIDEO)}
-    if len(names) == len(videos) == 1:
-        if names[0] != recording_name(source) and not match_name(names[0], videos):
-            notes.append(f"{source.name} was made for a video named {names[0]!r}.")
-        return dict(zip(names, videos.values(), strict=True))
-    matches = {name: match for name in names if (match := match_name(name, videos))}
-    if not matches:
+    files: dict[Path, LabelFile], videos: Videos, source: Path, notes: list[str]
+) -> dict[str, list[Sheet]]:
+    """Gather each recording's sheets. Where videos are given, those without one are left out."""
+    sheets: dict[str, list[Sheet]] = defaultdict(list)
+    strays: dict[str, list[Sheet]] = defaultdict(list)
+    for path, file in files.items():
+        pairs = videos.recordings.of_sheets(path, [*file.sheets, *file.other_cameras])
+        for sheet, name in pairs:
+            if name is not None:
+                sheets[name].append(sheet)
+        for sheet, name in named_by_videos(path, [sheet for sheet, name in pairs if name is None]):
+            strays[name].append(sheet)
+    if not videos.files:
+        return strays
+    if not sheets and len(strays) == len(videos.files) == 1:
+        ((name, only),) = strays.items()
+        if only[0].video:
+            notes.append(f"{source.name} was made for a video named {name!r}.")
+        return dict.fromkeys(videos.files, only)
+    if not sheets:
         raise InputError(
-            f"{source.name} has labels for {listed(names)}, which matches none of the videos "
-            f"given: {listed(list(videos))}. Rename a video, or give another."
+            f"{source.name} has labels for {listed(list(strays))}, which matches none of the "
+            f"videos given: {listed(list(videos.files))}. Rename a video, or give another."
         )
-    if others := [name for name in names if name not in matches]:
-        notes.append(f"Left out, with no video given: {listed(others)}.")
-    return {name: videos[match] for name, match in matches.items()}
+    if strays:
+        notes.append(f"Left out, with no video given: {listed(list(strays))}.")
+    return sheets
 
 
-def _timebase(video: Path | None, how: Conversion) -> Timebase | None:
+def _timebase(name: str, videos: Videos, how: Conversion) -> Timebase | None:
     if how.frames is not None and not 0 < how.frames <= MOST_FRAMES:
         raise InputError(
             f"A recording cannot have {how.frames:,} frames: give 1 to {MOST_FRAMES:,}."
         )
-    if video is None:
+    if (video := videos.files.get(name)) is None:
         return None if how.frames is None else Timebase(how.frames)
-    from casr_studio.media.video.reader import open_video
-
-    with open_video(video) as opened:
-        timebase = opened.timebase
+    timebase = videos.timebase(name)
     if how.frames not in (None, timebase.frames):
         raise InputError(f"{video.name} has {timebase.frames:,} frames. Leave out --frames.")
     fps = how.options.fps
@@ -164,9 +176,9 @@ def _timebase(video: Path | None, how: Conversion) -> Timebase | None:
 
 
 def _placed(
-    name: str, sheets: list[Sheet], video: Path | None, how: Conversion, notes: list[str]
+    name: str, sheets: list[Sheet], videos: Videos, how: Conversion, notes: list[str]
 ) -> _Recording:
-    timebase = _timebase(video, how)
+    timebase = _timebase(name, videos, how)
     rate = how.options.fps or (sheets[0].rate if timebase is None else sheets[0].fps)
     if timebase is not None and timebase.times is None and how.options.fps:
         timebase = Timebase.uniform(timebase.frames, how.options.fps)
@@ -176,7 +188,7 @@ def _placed(
         notes.append("With no --video or --frames, a recording ends where its last label does.")
     frames = max(track.segmentation.length for track in tracks)
     if timebase is not None and timebase.times is not None:
-        timebase = Timebase(frames, timebase.times[: frames + 1])
+        timebase = replace(timebase, frames=frames, times=timebase.times[: frames + 1])
     else:
         timebase = Timebase.uniform(frames, rate) if rate else Timebase(frames)
         if rate and not how.options.fps:
@@ -187,7 +199,7 @@ def _placed(
         replace(track.moved(lambda own: own.resized(frames)), name=title)
         for track, title in zip(tracks, names, strict=True)
     ]
-    return _Recording(recording_name(video) if video else name, video, timebase, tracks)
+    return _Recording(name, videos.files.get(name), timebase, tracks)
 
 
 def _tracks(

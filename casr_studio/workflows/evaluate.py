@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -18,18 +18,21 @@ from casr_studio.formats.lanes import suggestions_name
 from casr_studio.formats.mapping import find_mapping
 from casr_studio.formats.names import similar_labels
 from casr_studio.formats.options import ReadOptions
+from casr_studio.formats.pairing import recording_name
 from casr_studio.formats.sheet import Sheet
+from casr_studio.workflows.label_files import Videos
 from casr_studio.workflows.truths import with_truths
 
 
 @dataclass(frozen=True)
 class Reading:
-    """How to read the files. Each field but `options` answers the `AmbiguousError` of its name."""
+    """How to read the files. `video` gives times their frames; the rest answer questions."""
 
     options: ReadOptions = field(default_factory=ReadOptions)
     align: str | None = None
     prediction_track: str | None = None
     truth_track: str | None = None
+    video: Sequence[Path] = ()
 
 
 @dataclass(frozen=True)
@@ -49,8 +52,9 @@ def evaluate(
 ) -> Evaluation:
     """Take two files, two folders or one of each. A file may cover many recordings."""
     reading, notes = reading or Reading(), list[str]()
+    videos = Videos(reading.video)
     pairs = {
-        name: _placed(prediction, truth, reading, notes)
+        name: _placed(prediction, truth, _timebase(name, truth, videos), reading, notes)
         for name, prediction, truth in with_truths(
             predictions, truths, reading.options, notes, monitor
         )
@@ -82,12 +86,25 @@ def evaluate(
     return Evaluation(counts, notes)
 
 
+def _timebase(name: str, truth: Sheet, videos: Videos) -> Timebase | None:
+    if not videos.files:
+        return None
+    ((_, found),) = videos.recordings.of_sheets(
+        Path(truth.file), [truth], recording_name(Path(name))
+    )
+    if found is None and len(videos.files) > 1:
+        raise InputError(f"None of the videos given is {name}'s. Add it, or rename one.")
+    return videos.timebase(found or next(iter(videos.files)))
+
+
 def _placed(
-    prediction: Sheet, truth: Sheet, reading: Reading, notes: list[str]
+    prediction: Sheet, truth: Sheet, video: Timebase | None, reading: Reading, notes: list[str]
 ) -> tuple[Segmentation, Segmentation]:
     """Put both on the truth's frames. A table has no length, so it may end before the other."""
-    true_track = _track(truth, Role.TRUTH, reading.truth_track, None, notes)
-    timebase = Timebase(truth.length) if truth.length else None
+    true_track = _track(truth, Role.TRUTH, reading.truth_track, video, notes)
+    timebase = video
+    if truth.length and (video is None or video.frames != truth.length):
+        timebase = Timebase(truth.length)
     said_track = _track(prediction, Role.PREDICTION, reading.prediction_track, timebase, notes)
     said, true = said_track.seen, true_track.seen
     frames = truth.length or max(said.length, true.length)

@@ -8,6 +8,7 @@ import pytest
 from casr_studio.core.errors import AmbiguousError, InputError
 from casr_studio.core.timebase import Timebase
 from casr_studio.core.tracks import Point, Role
+from casr_studio.formats.detect import Kind, examine
 from casr_studio.formats.labels import read_labels
 from casr_studio.formats.options import ReadOptions
 
@@ -32,6 +33,15 @@ def test_label_studio_counts_frames_at_its_own_rate(saved):
     assert truth.video == "my salad"
     assert truth.place(VIDEO).tracks[0].segmentation[0][:2] == (30, 60)
     assert prediction.place(VIDEO).tracks[0].role is Role.PREDICTION
+
+
+def test_a_label_studio_rate_below_one_is_seconds_per_frame(spans):
+    task = {
+        "data": {"video": "a.mp4", "rate": 0.04},
+        "project": {"label_config": '<Video frameRate="$rate"/>'},
+        "annotations": [studio_result(26, 50)],
+    }
+    assert spans(json.dumps([task]), VIDEO) == [(30, 60, "a")]
 
 
 def test_label_studios_minimal_export(spans):
@@ -82,6 +92,42 @@ def test_boris_offsets_and_chained_videos(tmp_path):
         for sheet in read_labels(path).sheets
     }
     assert found == {"a": [(240, 300, "s")], "b": [(0, 60, "s"), (150, 300, "t")]}
+
+
+def test_boris_times_may_include_each_videos_creation(saved):
+    project = json.loads(boris_project([(1001, "", "p"), (5002, "", "p")], ("a.mp4", "b.mp4")))
+    observation = project["observations"]["o"]
+    observation["media_creation_date_as_offset"] = True
+    observation["media_info"]["media_creation_time"] = {"a.mp4": 1000, "b.mp4": 5000}
+    sheets = read_labels(saved(json.dumps(project))).sheets
+    assert [sheet.place(VIDEO).tracks[0].points[0].frame for sheet in sheets] == [30, 60]
+
+
+def test_boris_gives_a_second_player_its_own_times(saved):
+    project = json.loads(boris_project([(3, "", "s"), (4, "", "s")]))
+    project["observations"]["o"]["file"]["2"] = ["side.mp4"]
+    project["observations"]["o"]["media_info"]["offset"] = {"1": 0, "2": 2}
+    (side,) = read_labels(saved(json.dumps(project))).other_cameras
+    assert (side.video, side.place(VIDEO).tracks[0].segmentation[0][:2]) == ("side", (30, 60))
+
+
+@pytest.mark.parametrize(("start", "tracks"), [(1, ["Posture", "Mood"]), (2, [""])])
+def test_boris_categories_are_tracks_where_they_overlap(placed, start, tracks):
+    text = "Behavior,Behavioral category,Behavior type,Start (s),Stop (s)\n"
+    text += f"sit,Posture,STATE,0,2\nsad,Mood,STATE,{start},3\n"
+    assert [track.name for track in placed(text, VIDEO).tracks] == tracks
+
+
+def test_one_bad_boris_observation_spares_the_others(saved):
+    text = "Observation id,Time,Behavior,Status\na,1,s,START\na,2,s,STOP\nb,2,s,STOP\n"
+    good, bad = read_labels(saved(text)).sheets
+    assert good.place(VIDEO).tracks[0].segmentation[0][:2] == (30, 60)
+    with pytest.raises(InputError, match=r"\(b\): the STOP"):
+        bad.place(VIDEO)
+
+
+BENTO = "Bento annotation file\nMovie file(s): C:\\x\\a.seq\n\nAnnotation framerate: {}\n\n"
+BENTO += "List of annotations:\na\n\nCh1----------\n>a\nStart\t Stop\t Duration \n{}\n"
 
 
 def test_an_unpaired_boris_stop_is_refused(spans):
@@ -139,6 +185,17 @@ def test_elan_references_in_a_circle_are_refused(spans):
         "hand\t00:00:01.000\t00:00:02.000\ta\n",
         "hand\t\t00:00:01.000\t1.0\t00:00:02.000\t2.0\t00:00:01.000\t1.0\ta\n",
         "Begin Time - msec\tEnd Time - msec\tDuration - msec\thand\n1000\t2000\t1000\ta\n",
+        BENTO.format(30, "31\t60\t30"),
+        BENTO.format(15, "1.06666666667\t2\t1"),
+        "Time_Relative_sf;Duration_sf;Behavior;Event_Type\n1;1;a;State start\n2;0;a;State stop\n",
+        "Time_Relative_hmsf,Behavior,Event_Type\n0:00:01.0,a,State start\n0:00:02,a,State stop\n",
+        "time (s),behaviour,event\n1,a,start\n2,a,stop\n",
+        "time (s),duration (s),label\n1,1,a\n",
+        "time,a,b\n" + "".join(f"{row / 2},{int(row in (2, 3))},0\n" for row in range(8)),
+        "Time,Arms,Legs\n" + "".join(f"{r / 10},{'a' * (10 <= r < 20)},\n" for r in range(30)),
+        "id,start (s),end (s),label,label_name\n1,1,2,51,a\n",
+        '"start_s" "end_s" "label"\n"1" 1.0 2.00 "a"\n"2" 2.5 3 NA\n',
+        '{"x": {"annotations": [{"segment": [1, 2], "label": 51, "class": "a"}]}}',
         "1.000000\t2.000000\ta\n\\\t100.000000\t200.000000\n",
         "1\n00:00:01,000 --> 00:00:02,000\na\n",
         "WEBVTT\n\nNOTE b\n\ncue\n00:01.000 --> 00:02.000 align:start\n<i>a</i>\n\nNOTE c\n",
@@ -151,8 +208,9 @@ def test_elan_references_in_a_circle_are_refused(spans):
         '"1_a","[""x.mp4""]",0,"[1,2]","[]","{""1"":""0""}"\n',
     ],
 )
-def test_text_exports_are_told_by_content(spans, text):
+def test_text_exports_are_told_by_content(saved, spans, text):
     assert spans(text, VIDEO, name="export.txt") == [(30, 60, "a")]
+    assert examine(saved(text, "export.txt")).certain() is Kind.LABELS
 
 
 def test_elan_text_with_a_column_per_tier_gives_a_track_each(placed):

@@ -15,6 +15,7 @@ from tests.timelines import drawn
         "\ufeffa \r\n a\r\n<unlabelled>\r\nb\r\n\r\n \r\n",
         "a\ra\r<unlabelled>\rb",
         '"a"\n"a"\n"<unlabelled>"\n"b"\n',
+        "a\na\nNA\nb\n",
         "a,\na,\n<unlabelled>,\nb,\n",
         "Label\na\na\n<unlabelled>\nb\n",
         "Kitchen study\n\na\na\n<unlabelled>\nb\n",

@@ -14,7 +14,7 @@ from casr_studio.core.errors import AmbiguousError, InputError
 from casr_studio.core.segmentation import Segment, Segmentation
 from casr_studio.core.timebase import Timebase
 from casr_studio.core.tracks import Point, Track
-from casr_studio.formats.detect import Kind, kind_of
+from casr_studio.formats.detect import Kind, examine
 from casr_studio.formats.labels import WRITERS, read_labels, write_labels
 from casr_studio.formats.labels.per_frame import LINES_HEADER, RESULT_HEADER
 from casr_studio.formats.mapping import MOST_NAME_CHARACTERS
@@ -34,6 +34,9 @@ AWKWARD = ["cut", "=SUM(A1)", "<b>x</b>", "Vidéo_手术", "a,b;c", 'say_"hi"', 
 
 timebases = st.one_of(
     st.sampled_from([15, 25, 30000 / 1001, 240]).map(lambda fps: Timebase.uniform(FRAMES, fps)),
+    st.sampled_from([0.02, 0.2]).map(
+        lambda t: replace(Timebase.uniform(FRAMES, 25), start_seconds=t)
+    ),
     st.lists(st.floats(0.004, 0.3), min_size=FRAMES, max_size=FRAMES).map(
         lambda lengths: Timebase(FRAMES, np.cumsum([0, *lengths]))
     ),
@@ -86,14 +89,27 @@ def test_what_a_format_keeps_comes_back(tmp_path, key, data, timebase):
     written = data.draw(tracks(KEEPS[key], st.sampled_from(AWKWARD), notes))
     path, found, losses = through(tmp_path, key, written, timebase)
     assert comparable(found) == comparable(written)
-    assert kind_of(path) is Kind.LABELS
+    assert examine(path).certain() is Kind.LABELS
     assert not losses or key in ("label-studio", "feral") or "starts with the title" in losses[0]
 
 
 LOOKALIKES = [
     *("<b>", "a;b", "a|b", "a,b", "a", "one of many words in a long label", "x" * 600, "label"),
     *("0,5,a", "1-30 SIL", "0 a", "1 b", "0.5 1.5 2.5", "start,end,label", "a.txt", "# a", "```"),
-    *('{"a":1}', "[[", "WEBVTT", "<?xml", "PK", '"a', 'b"', "sep=|", RESULT_HEADER, LINES_HEADER),
+    *(
+        '{"a":1}',
+        "[[",
+        "WEBVTT",
+        "<?xml",
+        "PK",
+        '"a',
+        'b"',
+        "sep=|",
+        "NA",
+        "Call Anna",
+        RESULT_HEADER,
+        LINES_HEADER,
+    ),
 ]
 
 
@@ -106,7 +122,7 @@ def test_labels_that_look_like_another_format_come_back(tmp_path, key, runs):
     path, (found,), _ = through(tmp_path, key, [Track("", written)], Timebase(written.length))
     shortened = {"x" * 600: "x" * MOST_NAME_CHARACTERS} if key == "ids" else {}
     assert found.segmentation == written.renamed(shortened)
-    assert kind_of(path) is Kind.LABELS
+    assert examine(path).certain() is Kind.LABELS
 
 
 def test_odd_labels_that_repeat_need_no_title(tmp_path):
@@ -195,6 +211,6 @@ def test_a_format_in_seconds_asks_for_an_unknown_rate(tmp_path):
 def test_the_format_asked_for_beats_the_suffix(tmp_path):
     track = Track("", timeline("ab"))
     write_labels(tmp_path / "out.txt", [track], Timebase.uniform(2, 25), format="srt")
-    assert read_labels(tmp_path / "out.txt").format == "subtitles"
+    assert read_labels(tmp_path / "out.txt").format == "SRT subtitles"
     with pytest.raises(InputError, match="Did you mean 'elan'"):
         write_labels(tmp_path / "out.txt", [track], Timebase(2), format="elna")

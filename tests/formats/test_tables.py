@@ -2,6 +2,7 @@
 
 import datetime
 import zipfile
+from dataclasses import replace
 
 import openpyxl
 import pytest
@@ -78,6 +79,13 @@ def test_a_time_goes_to_the_nearest_frame(spans):
         ("start_frame,stop_frame,label\n0,5,a\n6,9,b", "ends", {"exclusive": (0, 5)}),
         (OURS + "0,30,0.0,1.0,a", "unit", {"frames": (0, 30), "seconds": (0, 10)}),
         ("start,end,left,right\n0,0.5,a,b", "label_column", {"left": (0, 5)}),
+        ("Beginn;Dauer;Was\n0;2,5;a\n3;4,5;b", "columns", {"start,duration,label": (0, 25)}),
+        ("1.5,2,a\n8,3,b\n20,1,a", "columns", {"start,duration,label": (15, 35)}),
+        (
+            "start_frame,end_frame,label\n0,50,a\n50,990,b",
+            "label_fps",
+            {"5": (0, 100), "10": (0, 50)},
+        ),
         ("time,label\n0.5,a\n2,b\n9,a", "rows", {"changes": (5, 20)}),
     ],
 )
@@ -97,6 +105,24 @@ def test_whole_numbers_take_the_only_unit_that_suits_the_video(placed, last, sto
     (track,), notes = placed(f"start,end,label\n0,10,a\n10,{last},b\n", VIDEO)
     assert track.segmentation[-1].start == stop
     assert "does not give its unit" in notes[0]
+
+
+@pytest.mark.parametrize(
+    ("start", "times", "frames"),
+    [(0.2, "1.2,2.2", (10, 20)), (5, "6.0,7.5", (10, 25)), (1.7e9, "6.0,7.5", (60, 75))],
+)
+def test_times_are_on_the_recordings_own_clock(spans, start, times, frames):
+    timebase = replace(VIDEO, start_seconds=start)
+    assert spans(f"start (s),end (s),label\n{times},a", timebase) == [(*frames, "a")]
+    assert spans(f"{OURS}10,20,1.0,2.0,a", timebase, unit="seconds") == [(10, 20, "a")]
+
+
+def test_labels_on_both_sides_of_a_clocks_start_are_asked_about(spans):
+    text, log = "start (s),end (s),label\n1,2,a\n6,7,b", replace(VIDEO, start_seconds=5)
+    with pytest.raises(AmbiguousError) as caught:
+        spans(text, log)
+    found = [spans(text, log, offset=float(choice))[-1][0] for choice in caught.value.choices]
+    assert found == [10, 60]
 
 
 def test_times_without_a_video_ask_for_the_rate(spans):

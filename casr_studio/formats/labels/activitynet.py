@@ -5,10 +5,11 @@ from typing import Any
 from casr_studio.core.tracks import Role
 from casr_studio.formats.events import Event
 from casr_studio.formats.labels.export import Export
-from casr_studio.formats.names import bare_name
 from casr_studio.formats.parsing.source import Source
 from casr_studio.formats.parsing.text import write_json
 from casr_studio.formats.sheet import Sheet
+
+_NAME_KEYS = ("label", "label_name", "class", "class_name", "name", "action", "category")
 
 
 def read(source: Source) -> list[Sheet] | None:
@@ -22,7 +23,7 @@ def read(source: Source) -> list[Sheet] | None:
         found = about.get("annotations", about.get("annotation"))
         if found and isinstance(found, list):
             duration = float(about.get("duration") or 0) or None
-            details = {"video": bare_name(video), "duration_seconds": duration, "role": role}
+            details = {"video_path": video, "duration_seconds": duration, "role": role}
             sheets.append(source.sheet(list(map(_event, found)), in_seconds=True, **details))
     return sheets
 
@@ -30,7 +31,9 @@ def read(source: Source) -> list[Sheet] | None:
 def _event(item: dict[str, Any]) -> Event:
     start, stop = item["segment"]
     note = f"score {item['score']}" if "score" in item else ""
-    return Event(float(start), float(stop), str(item["label"]), note=note)
+    names = (item[key] for key in _NAME_KEYS if isinstance(item.get(key), str))
+    label = next((name for name in names if not name.isdigit()), None) or str(item["label"])
+    return Event(float(start), float(stop), label, note=note)
 
 
 def write(export: Export) -> None:

@@ -1,19 +1,22 @@
-"""BORIS projects and their exports. Each subject is a track; modifiers and comments are notes."""
+"""BORIS projects and their exports. Modifiers and comments are notes.
+
+Each subject is a track, or one for each category where categories overlap.
+"""
 
 import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from casr_studio.core.errors import InputError
 from casr_studio.core.timebase import Timebase
-from casr_studio.core.words import counted
 from casr_studio.formats.events import Event, Events
 from casr_studio.formats.labels.export import Export
-from casr_studio.formats.names import bare_name
+from casr_studio.formats.labels.tables.logs import POINT, Mark, note_of, notes_under, paired
 from casr_studio.formats.parsing.source import Source
 from casr_studio.formats.parsing.table import Table, key_of, write_table
 from casr_studio.formats.parsing.times import number
@@ -23,51 +26,74 @@ _NOBODY = "No focal subject"
 _PLAYER = re.compile(r"[|;, ]*player #\d+: *", re.IGNORECASE)
 
 
-@dataclass
-class _Observation:
-    """`videos` play one after another. Older exports omit their `lengths`, but give the `total`."""
+class _Player(NamedTuple):
+    """Videos that play one after another from `offset`, or each from its own time of `creation`."""
 
-    name: str
-    events: list[Event]
     videos: list[str]
     lengths: list[float]
     fps: float | None = None
     offset: float = 0
+    creation: list[float] | None = None
+
+
+@dataclass
+class _Observation:
+    """Older exports omit their videos' lengths, but give the `total`."""
+
+    name: str
+    players: list[_Player]
+    offset: float = 0
     total: float | None = None
     first_seen: dict[str, float] = field(default_factory=dict)
+    events: list[Event] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    problem: str = ""
+
+    def pair(self, marks: Iterable[Mark], file: str) -> None:
+        try:
+            self.events, self.notes = paired(marks, f"{file} ({self.name})" if self.name else file)
+        except InputError as error:
+            self.problem = str(error)
 
 
 def read_project(source: Source) -> list[Sheet] | None:
     if not source.has_keys("observations", "behaviors_conf"):
         return None
-    kinds = {kind["code"]: kind["type"] for kind in source.json["behaviors_conf"].values()}
+    ethogram = source.json["behaviors_conf"].values()
+    flags = {kind["code"]: POINT if "point" in kind["type"].lower() else "" for kind in ethogram}
     observations = []
     for name, content in source.json["observations"].items():
-        marks = []
-        for time, subject, code, modifiers, comment, *_ in content["events"]:
-            if code not in kinds:
-                raise InputError(
-                    f"{source.name}: {code!r} in {name!r} is not in the ethogram. Add it."
-                )
-            flag = "point" if "point" in kinds[code].lower() else ""
-            marks.append(
-                (float(time), flag, str(code), str(subject), _note(modifiers), _note(comment))
+        observation = _Observation(name, _players(content), float(content.get("time offset") or 0))
+        if unknown := [event[2] for event in content["events"] if event[2] not in flags]:
+            observation.problem = (
+                f"{source.name}: {unknown[0]!r} in {name!r} is not in the ethogram. Add it."
             )
-        players = {key: files for key, files in (content.get("file") or {}).items() if files}
-        videos, about = players.get("1", []), content.get("media_info") or {}
-        lengths = [float(about.get("length", {}).get(video, math.nan)) for video in videos]
-        fps = _rate(about.get("fps", {}).get(videos[0])) if videos else None
-        observation = _Observation(
-            name, [], videos, lengths, fps, float(content.get("time offset") or 0)
-        )
-        _pair(marks, observation, source.name)
-        if len(players) > 1:
-            observation.notes.append(
-                f"{source.name}: {name!r} goes to its first player's video only."
+        else:
+            marks = (
+                Mark(float(time), flags[code], str(code), str(subject), note_of(how), note_of(note))
+                for time, subject, code, how, note, *_ in content["events"]
             )
+            observation.pair(marks, source.name)
         observations.append(observation)
-    return _sheets(source, observations)
+    categories = {str(kind["code"]): str(kind.get("category") or "") for kind in ethogram}
+    return _sheets(source, observations, categories)
+
+
+def _players(observation: dict[str, Any]) -> list[_Player]:
+    about = observation.get("media_info") or {}
+    players: list[_Player] = []
+    for key, videos in sorted((observation.get("file") or {}).items()):
+        if videos:
+            lengths = [float(about.get("length", {}).get(video, math.nan)) for video in videos]
+            fps = _rate(about.get("fps", {}).get(videos[0]))
+            offset = float(about.get("offset", {}).get(key) or 0) if players else 0
+            players.append(_Player(videos, lengths, fps, offset))
+    if players and observation.get("media_creation_date_as_offset"):
+        # Every time then includes the creation of the video that the first player showed.
+        created = [float(about["media_creation_time"][video]) for video in players[0].videos]
+        others = [own._replace(offset=own.offset + created[0]) for own in players[1:]]
+        players = [players[0]._replace(creation=created), *others * (len(created) == 1)]
+    return players or [_Player([], [])]
 
 
 def is_header(keys: list[str]) -> bool:
@@ -85,19 +111,14 @@ def read_export(source: Source) -> list[Sheet] | None:
     for index, name in enumerate(table.texts(table.find("observationid"))):
         groups[name or preamble.get("observationid", "")].append(index)
     observations = [_exported(name, table.take(rows), preamble) for name, rows in groups.items()]
-    return _sheets(source, observations)
+    codes, categories = (table.texts(table.find(key)) for key in ("behavior", "behavioralcategory"))
+    return _sheets(source, observations, dict(zip(codes, categories, strict=True)))
 
 
 def _exported(name: str, table: Table, preamble: dict[str, str]) -> _Observation:
     def first(*keys: str) -> str:
         column = table.find(*keys)
         return preamble.get(keys[0], "") if column is None else table.rows[0][column].strip()
-
-    def notes_under(word: str) -> list[str]:
-        found = [table.texts(c) for c, key in enumerate(table.keys) if key.startswith(word)]
-        return [
-            _note(*row) if any(row) else "" for row in zip(table.texts(None), *found, strict=True)
-        ]
 
     starts = table.numbers(table.find("starts", "time") or 0)
     codes, subjects = table.texts(table.find("behavior")), table.texts(table.find("subject"))
@@ -114,30 +135,24 @@ def _exported(name: str, table: Table, preamble: dict[str, str]) -> _Observation
     videos = players[1].split(";") if len(players) > 1 else sorted(seen, key=seen.__getitem__)
     if len(seen) == 1 and len(players) > 1 and players[1] in seen:
         videos = [players[1]]  # One file, whose name may hold a semicolon.
-    lengths = [number(part) or math.nan for part in first("mediadurations").split(";")]
-    fps = _rate(number(first("fps", "fpsframes").split(";")[0]))
+    lengths = [
+        number(part) or math.nan for part in first("mediadurations").split("|")[0].split(";")
+    ]
+    fps = _rate(number(re.split("[;|]", first("fps", "fpsframes"))[0]))
     offset, total = number(first("timeoffsets")) or 0, number(first("totallength"))
-    observation = _Observation(name, [], videos, lengths, fps, offset, total, seen)
-    modifiers, comments = notes_under("modifier"), notes_under("comment")
+    observation = _Observation(name, [_Player(videos, lengths, fps)], offset, total, seen)
+    modifiers, comments = notes_under(table, "modifier"), notes_under(table, "comment")
     if (column := table.find("stops")) is not None:
         ends = table.numbers(column, blanks=True)
         stops = np.where(np.isnan(ends), starts, ends).tolist()
-        notes = map(_note, modifiers, comments) if any(modifiers) else comments
+        notes = map(note_of, modifiers, comments) if any(modifiers) else comments
         observation.events = list(map(Event, starts, stops, codes, subjects, notes))
     else:
         flags = [flag.lower() for flag in table.texts(table.find("status", "behaviortype"))]
         if unknown := set(flags) - {"start", "stop", "point"}:
             raise table.error(flags.index(unknown.pop()), "the row is not a START, STOP or POINT.")
-        _pair(
-            zip(starts, flags, codes, subjects, modifiers, comments, strict=True),
-            observation,
-            table.file,
-        )
+        observation.pair(map(Mark, starts, flags, codes, subjects, modifiers, comments), table.file)
     return observation
-
-
-def _note(*parts: str) -> str:
-    return "; ".join(dict.fromkeys(str(part) for part in parts if part and part != "None"))
 
 
 def _rate(fps: float | None) -> float | None:
@@ -146,37 +161,6 @@ def _rate(fps: float | None) -> float | None:
         return None
     broadcast = round(fps * 1.001) / 1.001
     return broadcast if fps % 1 and abs(broadcast - fps) < 0.005 else fps
-
-
-def _pair(
-    marks: Iterable[tuple[float, str, str, str, str, str]], into: _Observation, file: str
-) -> None:
-    """Join marks (time, flag, code, subject, modifiers, comment); those with no flag alternate."""
-    running: dict[tuple[str, str, str], tuple[float, str]] = {}
-    # A stop comes before a start at the same time.
-    for time, flag, code, subject, modifiers, comment in sorted(
-        marks, key=lambda m: (m[0], m[1] != "stop")
-    ):
-        key = (code, subject, modifiers)
-        if flag == "point":
-            into.events.append(Event(time, time, code, subject, _note(modifiers, comment)))
-        elif key in running and flag != "start":
-            start, opening = running.pop(key)
-            into.events.append(
-                Event(start, time, code, subject, _note(modifiers, opening, comment))
-            )
-        elif key not in running and flag != "stop":
-            running[key] = (time, comment)
-        else:
-            raise InputError(
-                f"{file}: the {flag.upper()} of {code!r} at {time:g} s does not follow a "
-                f"{'STOP' if flag == 'start' else 'START'}. Fix the unpaired events in BORIS."
-            )
-    for (code, subject, modifiers), (start, comment) in running.items():
-        into.events.append(Event(start, math.inf, code, subject, _note(modifiers, comment)))
-    if running:
-        states = counted(len(running), "state")
-        into.notes.append(f"{file}: {states} of {into.name!r} never stopped, so run to the end.")
 
 
 @dataclass(frozen=True)
@@ -205,23 +189,51 @@ def _unknown_lengths(file: str) -> str:
     )
 
 
-def _sheets(source: Source, observations: Sequence[_Observation]) -> list[Sheet]:
-    observations = [observation for observation in observations if observation.events]
-    uses = Counter(name for o in observations for name in set(map(bare_name, o.videos)))
+def _sheets(
+    source: Source, observations: Sequence[_Observation], categories: dict[str, str]
+) -> list[Sheet]:
+    observations = [own for own in observations if own.events or own.problem]
+    for observation in observations:
+        observation.events = _without_gaps(observation.events, observation.offset)
+    if not any(_categories_overlap(own.events, categories) for own in observations):
+        categories = {}
+    uses = Counter(video for own in observations for video in set(own.players[0].videos))
     sheets = []
     for observation in observations:
-        events = _without_gaps(observation.events, observation.offset)
-        blank = source.sheet(
-            (), in_seconds=True, fps=observation.fps, notes=tuple(observation.notes)
+        is_repeat = any(uses[video] > 1 for video in observation.players[0].videos)
+        prefix = f"{observation.name} " * is_repeat
+        events = (
+            [
+                e._replace(
+                    track=(
+                        prefix + " / ".join(filter(None, [e.track, categories.get(e.label)]))
+                    ).strip()
+                )
+                for e in observation.events
+            ]
+            if prefix or categories
+            else observation.events
         )
-        for sheet in _per_video(blank, observation, events):
-            if uses[sheet.video or ""] > 1:
-                named = [
-                    e._replace(track=f"{observation.name} {e.track}".strip()) for e in sheet.events
-                ]
-                sheet = replace(sheet, events=Events.of(named))
-            sheets += [sheet] if sheet.events else []
+        for camera, player in enumerate(observation.players):
+            about = {"observation": observation.name, "camera": camera, "fps": player.fps}
+            empty = source.sheet((), in_seconds=True, notes=tuple(observation.notes), **about)
+            empty = replace(empty, problem=observation.problem, camera_seconds=player.offset)
+            found = _per_video(empty, observation, player, events)
+            sheets += [sheet for sheet in found if len(sheet.events) or sheet.problem]
     return sheets
+
+
+def _categories_overlap(events: list[Event], categories: dict[str, str]) -> bool:
+    """Tell categories that are coded side by side from those that only sort an ethogram."""
+    if len(set(categories.values())) < 2:
+        return False
+    stops: dict[str, dict[str, float]] = defaultdict(dict)
+    for start, stop, label, track, _ in sorted(e for e in events if e.start < e.stop):
+        category, running = categories[label], stops[track]
+        if any(end > start for other, end in running.items() if other != category):
+            return True
+        running[category] = max(stop, running.get(category, stop))
+    return False
 
 
 def _without_gaps(events: list[Event], offset: float) -> list[Event]:
@@ -235,48 +247,56 @@ def _without_gaps(events: list[Event], offset: float) -> list[Event]:
     return closed
 
 
-def _per_video(blank: Sheet, observation: _Observation, events: list[Event]) -> list[Sheet]:
-    names, lengths = [bare_name(video) for video in observation.videos], observation.lengths
-    if len(names) < 2:
+def _per_video(
+    empty: Sheet, observation: _Observation, player: _Player, events: list[Event]
+) -> list[Sheet]:
+    videos, lengths = player.videos or [observation.name], player.lengths
+    if len(videos) == 1:
         known = [length for length in (*lengths[:1], observation.total) if length and length > 0]
-        video = names[0] if names else observation.name or None
+        all_of = Events.of(events)
+        timed = all_of.at(all_of.edges - (player.creation[0] if player.creation else player.offset))
+        duration = next(iter(known), None)
+        return [replace(empty, events=timed, video_path=videos[0], duration_seconds=duration)]
+    if len(lengths) >= len(videos) and np.isfinite(lengths[: len(videos)]).all():
+        starts = (
+            player.creation
+            or (player.offset + np.cumsum([0, *lengths[: len(videos) - 1]])).tolist()
+        )
+        stops = [start + length for start, length in zip(starts, lengths, strict=False)]
+        lows = [-math.inf if start == min(starts) else start for start in starts]
+        highs = [math.inf if stop == max(stops) else stop for stop in stops]
         return [
             replace(
-                blank,
-                events=Events.of(events),
-                video=video,
-                duration_seconds=next(iter(known), None),
+                empty,
+                events=_between(events, low, high, start),
+                video_path=video,
+                duration_seconds=length,
+            )
+            for video, start, length, low, high in zip(
+                videos, starts, lengths, lows, highs, strict=False
             )
         ]
-    if len(lengths) >= len(names) and np.isfinite(lengths[: len(names)]).all():
-        ends = np.cumsum(lengths[: len(names)]).tolist()
-        return [
-            replace(
-                blank,
-                events=Events.of(_between(events, start, stop, stop == ends[-1])),
-                video=name,
-                duration_seconds=stop - start,
-            )
-            for name, start, stop in zip(names, [0, *ends], ends, strict=False)
-        ]
-    if len(names) > 2 or observation.total is None or len(observation.first_seen) != 2:
-        raise InputError(_unknown_lengths(blank.file))
-    seam = observation.first_seen[observation.videos[1]] - observation.offset
-    later = Events.of([event for event in events if event.start >= seam])
+    if len(videos) > 2 or observation.total is None or len(observation.first_seen) != 2:
+        return [replace(empty, video_path=videos[0], problem=_unknown_lengths(empty.file))]
+    seam = observation.first_seen[videos[1]] - observation.offset
+    all_of = Events.of(events)
+    is_later = all_of.edges[0] >= seam
+    last = _LastInChain(**vars(empty), total=observation.total)
     return [
-        replace(blank, events=Events.of([e for e in events if e.start < seam]), video=names[0]),
-        replace(_LastInChain(**vars(blank), total=observation.total), events=later, video=names[1]),
+        replace(empty, events=all_of.take(~is_later), video_path=videos[0]),
+        replace(last, events=all_of.take(is_later), video_path=videos[1]),
     ]
 
 
-def _between(events: list[Event], start: float, stop: float, is_last: bool) -> list[Event]:
+def _between(events: list[Event], low: float, high: float, start: float) -> Events:
     """Return the parts of events within one video of a chain, timed from its start."""
-    low, high = start or -math.inf, math.inf if is_last else stop
-    return [
-        Event(max(e.start, low) - start, min(e.stop, high) - start, *e[2:])
-        for e in events
-        if e.start < high and (e.stop > low or e.start == low)
-    ]
+    return Events.of(
+        [
+            Event(max(e.start, low) - start, min(e.stop, high) - start, *e[2:])
+            for e in events
+            if e.start < high and (e.stop > low or e.start == low)
+        ]
+    )
 
 
 def write(export: Export) -> None:
@@ -286,7 +306,7 @@ def write(export: Export) -> None:
         export.name,
         f"player #1:{file}",
         0.0,
-        round(timebase.duration_seconds, 3),
+        round(export.lead_seconds + timebase.duration_seconds, 3),
         round(timebase.fps, 3),
     ]
     header = ["Observation id", "Source", "Time offset (s)", "Media duration (s)", "FPS (frame/s)"]

@@ -4,7 +4,7 @@ import datetime
 import mimetypes
 import os
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import unquote
 from xml.sax.saxutils import escape, quoteattr
@@ -63,9 +63,6 @@ def read(source: Source) -> list[Sheet] | None:
     if "<ANNOTATION_DOCUMENT" not in opening:
         raise InputError(f"{source.name} is XML, but not ELAN's. Export it as a table instead.")
     spans = _spans(document)
-    videos = (media for media in document.media if media.get("MIME_TYPE", "").startswith("video"))
-    media = next(videos, document.media[0] if document.media else {})
-    origin = float(media.get("TIME_ORIGIN", 0))
 
     notes = {
         a.links.get("ANNOTATION_REF"): "".join(a.text) for a in document.annotations if _is_note(a)
@@ -82,12 +79,26 @@ def read(source: Source) -> list[Sheet] | None:
             start, stop = spans[key]
             label = "".join(annotation.text).strip()
             unnamed += not label
-            start, stop = (start + origin) / 1000, (stop + origin) / 1000
-            events.append(Event(start, stop, label or tier, tier, notes.get(key, "")))
+            events.append(Event(start / 1000, stop / 1000, label or tier, tier, notes.get(key, "")))
     reports = (f"{source.name}: {counted(unnamed, 'empty annotation')} named after the tier.",)
-    video = bare_name(unquote(media.get("MEDIA_URL", ""))) or None
-    sheet = source.sheet(events, in_seconds=True, video=video, notes=reports if unnamed else ())
-    return [sheet] if events else []
+    sheet = source.sheet(events, in_seconds=True, notes=reports if unnamed else ())
+    # Videos come first. Media time is annotation time plus that file's origin.
+    linked = sorted(document.media, key=lambda m: not m.get("MIME_TYPE", "").startswith("video"))
+    origins = [float(media.get("TIME_ORIGIN", 0)) / 1000 for media in linked or [{}]]
+    paths = [unquote(m.get("MEDIA_URL") or m.get("RELATIVE_MEDIA_URL", "")) for m in linked or [{}]]
+    names = list(map(bare_name, paths))
+    return [
+        replace(
+            sheet,
+            events=sheet.events.at(sheet.events.edges + origins[camera]),
+            video_path=path,
+            camera=camera,
+            camera_seconds=origins[0] - origins[camera],
+        )
+        for camera, path in enumerate(paths if events else ())
+        if names[camera] not in names[:camera]
+        or linked[camera].get("MIME_TYPE", "").startswith("video")
+    ]
 
 
 def _is_note(annotation: _Annotation) -> bool:

@@ -34,6 +34,12 @@ class Export:
     def video_file(self) -> str:
         return self.video.name if self.video else f"{self.name}.mp4"
 
+    @property
+    def lead_seconds(self) -> float:
+        """When the first frame is shown. A clock that tells the time of day is not written."""
+        start = self.timebase.start_seconds
+        return start if start < self.timebase.duration_seconds else 0
+
     def report(self, count: int, noun: str, what: str) -> None:
         if count:
             self.losses.append(f"{self.path.name}: {counted(count, noun)} {what}.")
@@ -65,10 +71,12 @@ class Export:
             self.report(len(empty), "track", "had nothing to write")
 
     def timed_events(self, decimals: int = 6, **kept: bool) -> list[Event]:
-        """List `events` in seconds."""
+        """List `events` in seconds, on the clock that other tools use."""
         events = self.events(**kept)
         frames = [[event.start for event in events], [event.stop for event in events]]
-        starts, stops = self.timebase.seconds(frames).round(decimals).tolist()
+        seconds = self.timebase.seconds(frames) + self.lead_seconds
+        self.report(int((seconds[0] < 0).sum()), "label", "started before 0 s, and now start there")
+        starts, stops = seconds.clip(0).round(decimals).tolist()
         return [Event(a, b, *event[2:]) for a, b, event in zip(starts, stops, events, strict=True)]
 
     def flattened(self) -> Segmentation:

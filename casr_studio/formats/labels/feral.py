@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from casr_studio.core.errors import InputError
 from casr_studio.formats.events import UNLABELLED_WORD, Events
 from casr_studio.formats.labels.class_ids import holds_class_ids, multi_hot_events
 from casr_studio.formats.labels.export import Export
 from casr_studio.formats.labels.per_frame import named_classes
-from casr_studio.formats.names import bare_name
 from casr_studio.formats.parsing.source import Source
 from casr_studio.formats.parsing.text import write_json
 from casr_studio.formats.sheet import Sheet
@@ -26,10 +24,12 @@ def read(source: Source) -> list[Sheet] | None:
         elif array.ndim == 1 and (not array.size or holds_class_ids(array)):
             events = Events.of_segments(named_classes(source, array, names))
         else:
-            raise InputError(f"{source.name}: the labels of {video} do not fit its class_names.")
+            problem = f"{source.name}: the labels of {video} do not fit its class_names."
+            sheets.append(source.sheet([], in_seconds=False, video_path=video, problem=problem))
+            continue
         if len(array):
             details = {
-                "video": bare_name(video),
+                "video_path": video,
                 "length": len(array),
                 "gaps_blank": array.ndim == 2,
             }

@@ -16,7 +16,7 @@ from casr_studio.formats.labels.export import Export
 from casr_studio.formats.names import VIDEO_SUFFIXES, bare_name
 from casr_studio.formats.parsing.source import Source
 from casr_studio.formats.parsing.text import write_json
-from casr_studio.formats.sheet import Sheet
+from casr_studio.formats.sheet import Clock, Sheet
 
 
 def read(source: Source) -> list[Sheet] | None:
@@ -43,6 +43,7 @@ def read(source: Source) -> list[Sheet] | None:
                     False,
                     _video(data),
                     notes=notes,
+                    clock=Clock.PLAYER,
                     role=role,
                 )
             )
@@ -80,25 +81,28 @@ def _events(sets: list[dict[str, Any]], role: Role) -> tuple[list[Event], int]:
     return events, others
 
 
-def _video(data: dict[str, Any]) -> str | None:
+def _video(data: dict[str, Any]) -> str:
     texts = (value for value in data.values() if isinstance(value, str))
     named = (text for text in texts if any(suffix in text.lower() for suffix in VIDEO_SUFFIXES))
     address = data.get("video") or next(named, "")
     if "://" in address or address.startswith("/data/"):
         address = unquote(address.partition("?d=")[2] or address.partition("?")[0])
-    name = bare_name(address)
-    return (re.sub(r"^[0-9a-f]{8}-", "", name) if "upload/" in address else name) or None
+    return re.sub(r"^[0-9a-f]{8}-", "", bare_name(address)) if "upload/" in address else address
 
 
 def _rate(source: Source, item: dict[str, Any], data: dict[str, Any], events: list[Event]) -> float:
     project = item.get("project")
     config = project.get("label_config", "") if isinstance(project, dict) else ""
-    configured = re.search(r'framerate="([\d.]+)"', config, re.IGNORECASE)
+    configured = re.search(r'framerate="(\$?[\w.]+)"', config, re.IGNORECASE)
     stated = configured[1] if configured else data.get("label_fps")
-    if source.options.label_fps:
-        return source.options.label_fps
-    if stated:
-        return source.options.answered("label_fps", str(stated)).label_fps or 0
+    if isinstance(stated, str) and stated.startswith("$"):
+        stated = data.get(stated[1:])
+    rate = source.options.label_fps
+    if not rate and stated:
+        rate = source.options.answered("label_fps", str(stated)).label_fps
+    if rate:
+        # Label Studio takes a frameRate below 1 for seconds per frame.
+        return 1 / rate if rate < 1 else rate
     last = max(event.stop for event in events)
     raise AmbiguousError(
         f"{source.name} counts frames at its Label Studio project's frameRate, which it omits. "
@@ -110,12 +114,11 @@ def _rate(source: Source, item: dict[str, Any], data: dict[str, Any], events: li
 def write(export: Export) -> None:
     """Count at the video's rate or, where that varies, at one fine enough to tell its frames."""
     timebase = export.timebase
-    times = timebase.seconds(np.arange(timebase.frames + 1))
-    rate = round(timebase.fps, 6)
-    if not np.array_equal(
-        timebase.nearest_frames(np.round(times * rate) / rate), np.arange(len(times))
-    ):
-        rate = math.ceil(1.01 / max(np.diff(times).min(), 1e-4))
+    times = timebase.seconds(np.arange(timebase.frames + 1)) + export.lead_seconds
+    rate = max(round(timebase.fps, 6), 1)
+    counted_back = np.round(times * rate) / rate - export.lead_seconds
+    if abs(counted_back - times + export.lead_seconds).max() > 0.49 * np.diff(times).min():
+        rate = max(math.ceil(1.05 / max(np.diff(times).min(), 1e-4)), 1)
     results = []
     for number, (start, stop, label, track, note) in enumerate(export.timed_events(points=False)):
         span = {"start": round(start * rate) + 1, "end": round(stop * rate)}

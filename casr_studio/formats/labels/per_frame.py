@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -20,8 +21,9 @@ from casr_studio.formats.events import UNLABELLED_WORD, Events
 from casr_studio.formats.labels.export import Export
 from casr_studio.formats.parsing.columns import LABEL
 from casr_studio.formats.parsing.source import Source
-from casr_studio.formats.parsing.table import Row, key_of
+from casr_studio.formats.parsing.table import MISSING, Row, is_blank, key_of
 from casr_studio.formats.parsing.text import composed, one_line, split_lines, unquoted, write_text
+from casr_studio.formats.parsing.times import is_time
 from casr_studio.formats.sheet import MOST_FRAMES, Sheet
 
 RESULT_HEADER = "### Frame level recognition: ###"
@@ -34,6 +36,7 @@ _MOST_RUNS = 2_000_000
 _RUN = re.compile(r"(.*\n)\1*+")
 _CLASS_ID = re.compile(r"-?\d{1,9}(\.0*)?|-?\d\.\d+e\+0\d")
 _SENTENCE_OR_ROW = re.compile(r"[\t;|<{]|,.*,|\d,|,\s*\d|\d\s+\d|(\S+\s+){5}")
+_SEPARATORS = re.compile(r"[\s,;|]+")
 _PREDICTED = re.compile(r"[_.-]pred(iction)?s?$", re.IGNORECASE)
 
 
@@ -74,6 +77,31 @@ def is_declared(source: Source) -> bool:
     return split_lines(source.head[:80])[0].strip() == LINES_HEADER
 
 
+def first_lines(source: Source) -> list[str]:
+    lines = (line.strip(' \t",;') for line in split_lines(source.head[:8192]))
+    return [line for line in lines if line]
+
+
+def is_plain(source: Source) -> bool:
+    """Tell lines that can be no list of files, mapping or table of numbers."""
+    lines = first_lines(source)
+    cells = [_SEPARATORS.split(line) for line in set(lines)]
+    if any(line.endswith(".txt") for line in lines) or not lines:
+        return False
+    if any(len(row) > 1 and all(is_time(cell) or is_blank(cell) for cell in row) for row in cells):
+        return False
+    repeats = lines[:1] == lines[1:2] or 2 * len(cells) <= len(lines)
+    return repeats or all(len(row) == 1 for row in cells)
+
+
+def could_be_notes(sheet: Sheet) -> bool:
+    """Tell labels, which last, from someone's notes, whose every line says something new."""
+    if len(sheet.events) != sheet.length:
+        return False
+    words = [label for label in set(sheet.events.labels) if len(label) > 2 and not is_time(label)]
+    return 2 * len(words) > len(sheet.events)
+
+
 def read_declared_lines(source: Source) -> list[Sheet] | None:
     if not is_declared(source):
         return None
@@ -86,7 +114,8 @@ def read_declared_lines(source: Source) -> list[Sheet] | None:
 def read_repeating_lines(source: Source) -> list[Sheet] | None:
     """Read a label per frame, however much its first label looks like another format."""
     first, *others = split_lines(source.head[:2000])
-    return _read_lines(source) if first.strip() and others[:1] == [first] else None
+    repeats = first.strip() and others[:1] == [first] and not is_declared(source)
+    return _read_lines(source) if repeats and is_plain(source) else None
 
 
 def read_lines(source: Source) -> list[Sheet] | None:
@@ -106,10 +135,28 @@ def _read_lines(source: Source) -> list[Sheet] | None:
         frames = _frames_by_text(runs)
     if runs[0].text.startswith("```") and runs[-1].text == "```" and frames["```"] < 3:
         runs.pop()
+    heading, *values = (text for text in frames if text)
+    is_name = frames[heading] == 1 and not is_time(heading) and key_of(heading) not in LABEL
+    if is_name and set(values) == {"0", "1"} and not source.options.mapping:
+        return [_marked_sheet(source, runs, heading)]
     skipped = _title_runs(source, runs, frames)
     titles = " / ".join(run.text for run in runs[:skipped] if run.text)[:80]
-    notes = (f"{source.name}: {titles!r} was taken for a title.",) if skipped else ()
+    notes: tuple[str, ...] = (
+        (f"{source.name}: {titles!r} was taken for a title.",) if skipped else ()
+    )
+    missing = MISSING.intersection(frames).difference(source.options.mapping or ())
+    if missing:
+        runs = [run._replace(text=UNLABELLED_WORD) if run.text in missing else run for run in runs]
+        notes += (f"{source.name}: frames marked {min(missing)} are unlabelled.",)
     return [_lines_sheet(source, runs[skipped:], notes)]
+
+
+def _marked_sheet(source: Source, runs: list[_Run], label: str) -> Sheet:
+    """Read one column of 0 and 1 under the name of its class."""
+    marks = [run for run in runs if run.text != label]
+    names = [run._replace(text={"0": "0", "1": label}.get(run.text, "")) for run in marks]
+    sheet = _lines_sheet(source, names)
+    return replace(sheet, events=sheet.events.take(sheet.events.labels == label), gaps_blank=True)
 
 
 def _lines_sheet(source: Source, runs: list[_Run], notes: tuple[str, ...] = ()) -> Sheet:
@@ -196,6 +243,7 @@ def _title_runs(source: Source, runs: list[_Run], frames: Counter[str]) -> int:
         elif (
             key_of(text) in LABEL
             or text.startswith(("# ", "sep=", "```"))
+            or (len(runs) > 2 and [word for word in frames if not is_time(word)] == [text])
             or _is_title(source, text, runs[index + 1 :], frames)
         ):
             count = index + 1

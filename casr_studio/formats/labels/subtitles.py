@@ -16,10 +16,20 @@ _TIMING = re.compile(rf"\s*{_TIME}\s*-->\s*{_TIME}(?:\s|$)")
 _VOICE = re.compile(r"<v(?:\.[^ >]*)? ([^<>]*)>")
 
 
-def read(source: Source) -> list[Sheet] | None:
-    is_vtt = source.head.lstrip().startswith("WEBVTT")
-    if not is_vtt and not any(map(_TIMING.match, split_lines(source.head[:2000]))):
-        return None
+def read_vtt(source: Source) -> list[Sheet] | None:
+    return _read(source, is_vtt=True) if _is_vtt(source) else None
+
+
+def read_srt(source: Source) -> list[Sheet] | None:
+    is_srt = not _is_vtt(source) and any(map(_TIMING.match, split_lines(source.head[:2000])))
+    return _read(source, is_vtt=False) if is_srt else None
+
+
+def _is_vtt(source: Source) -> bool:
+    return source.head.lstrip().startswith("WEBVTT")
+
+
+def _read(source: Source, *, is_vtt: bool) -> list[Sheet]:
     cues: list[tuple[float, float, list[str]]] = []
     text: list[str] | None = None
     for number, line in enumerate(source.lines(), 1):

@@ -83,7 +83,10 @@ def _sheets(source: Source, items: Iterable[_Item], attributes: dict[str, Any]) 
     notes = (f"{source.name}: {counted(others, 'region')} or whole-file tags left out.",)
     return [
         source.sheet(
-            [events[i] for i in own], in_seconds=True, video=video, notes=notes if others else ()
+            [events[i] for i in own],
+            in_seconds=True,
+            video_path=video,
+            notes=notes if others else (),
         )
         for video, own in by_video(videos).items()
     ]

@@ -1,49 +1,100 @@
-"""The columns of numbers in a table that give labels, and not measurements."""
+"""The columns in a table of numbers that give labels, and not measurements."""
 
+import re
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from casr_studio.core.errors import InputError
 from casr_studio.formats.parsing import columns
-from casr_studio.formats.parsing.layout import Layout
-from casr_studio.formats.parsing.table import key_of
+from casr_studio.formats.parsing.layout import Layout, layout_of, read_columns
+from casr_studio.formats.parsing.numbers import measurement
+from casr_studio.formats.parsing.source import Source
+from casr_studio.formats.parsing.table import is_blank, key_of
+
+_MOST_MARKS = 1000
+_OF_A_POINT = re.compile(rf"(^|[_. ])([xyz]|{'|'.join(columns.SCORE)})$", re.IGNORECASE)
 
 Values = Mapping[int, NDArray[np.float64]]
 
 
-def answer_columns(layout: Layout, values: Values) -> list[int]:
-    """Return the numbered classes, the marks, and a classifier's probability for each mark."""
-    marks = mark_columns(layout, values)
-    names = {f"probability{key_of(layout.header[column])}" for column in marks}
-    chances = [column for column in layout.features if key_of(layout.header[column]) in names]
-    return sorted({*class_columns(layout, values), *marks, *chances})
+@dataclass(frozen=True)
+class Answers:
+    """A table's columns, by what they hold."""
+
+    layout: Layout
+    classes: list[int]
+    """A name or a number for each row's class, under a heading such as 'Activity' or 'Phase'."""
+    marks: list[int]
+    """The columns of 0 and 1 that end the table, as SimBA's answers do, or make all of it."""
+    chances: list[int]
+    """A classifier's probabilities for the marks."""
+    measured: list[int]
+
+    @property
+    def beside_poses(self) -> bool:
+        headings = (self.layout.names[column].strip().lower() for column in self.measured)
+        return any(heading.endswith(("_p", " p")) for heading in headings)
 
 
-def mark_columns(layout: Layout, values: Values) -> list[int]:
-    """Find the columns of 0 and 1 that end a table, as SimBA's answers do, or make all of it."""
-    found: list[int] = []
-    numbered = class_columns(layout, values)
-    for column in sorted(layout.features, reverse=True):
-        key = key_of(layout.header[column])
-        if key in {f"probability{key_of(layout.header[mark])}" for mark in found}:
-            continue
-        is_marks = np.isin(values[column], (-1, 0, 1)) | np.isnan(values[column])
-        if not is_marks.all() or column in numbered or key in columns.SCORE:
-            break
-        found.insert(0, column)
-    return found
-
-
-def class_columns(layout: Layout, values: Values) -> list[int]:
-    """Find whole numbers that come in runs, under a heading such as 'Phase'."""
-    return [
-        column
+def answers_in(source: Source) -> Answers | None:
+    """Sort a table's columns, reading it whole only if its first rows could hold answers."""
+    layout = layout_of(source)
+    if layout is None:
+        return None
+    first_rows = {
+        column: np.array([_sampled(row[column]) for row in layout.sample])
         for column in layout.features
-        if key_of(layout.header[column]) in columns.LABEL and _come_in_runs(values[column])
-    ]
+    }
+    found = sort_columns(layout, first_rows)
+    measured = [column for column in layout.features if not np.isnan(first_rows[column]).all()]
+    if len(found.measured) == len(layout.features) and measured:
+        return found
+    with suppress(InputError):
+        return sort_columns(*read_columns(source))
+    # Columns that start empty may turn out to hold text, as in Solomon Coder's sheets.
+    return Answers(layout, found.classes, [], [], measured) if measured else None
 
 
-def _come_in_runs(values: NDArray[np.float64]) -> bool:
+def sort_columns(layout: Layout, values: Values) -> Answers:
+    keys = [key_of(heading) for heading in layout.names]
+    classes = [column for column in layout.texts if keys[column] in columns.SURE_LABEL]
+    classes += [c for c in layout.features if keys[c] in columns.SURE_LABEL and _in_runs(values[c])]
+    marks: dict[str, int] = {}
+    chances = []
+    for column in sorted(layout.features, reverse=True)[:_MOST_MARKS] if not classes else ():
+        key = keys[column]
+        if np.isnan(values[column]).all():
+            continue
+        if key.startswith("probability") and key.removeprefix("probability") in marks:
+            chances.append(column)
+        elif not _OF_A_POINT.search(layout.names[column].strip()) and _is_marks(values[column]):
+            marks[key if key not in marks else f"{key} {column}"] = column
+        else:
+            break
+    answers = {*classes, *marks.values(), *chances}
+    if classes:  # A score or a start beside a label is no measurement.
+        answers |= {
+            c for c, key in enumerate(keys) if key in columns.SCORE or columns.is_time_heading(key)
+        }
+    if marks:
+        answers |= {column for column in layout.features if np.isnan(values[column]).all()}
+    measured = [column for column in layout.features if column not in answers]
+    return Answers(layout, classes, sorted(marks.values()), chances, measured)
+
+
+def _sampled(cell: str) -> float:
+    value = None if is_blank(cell) else measurement(cell)
+    return np.nan if value is None else value
+
+
+def _is_marks(values: NDArray[np.float64]) -> bool:
+    return bool(np.isin(values[~np.isnan(values)], (-1, 0, 1)).all())
+
+
+def _in_runs(values: NDArray[np.float64]) -> bool:
     known = values[np.isfinite(values)]
     return not (known % 1).any() and 2 * int(np.count_nonzero(np.diff(known))) <= len(known)

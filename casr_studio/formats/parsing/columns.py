@@ -2,12 +2,22 @@
 
 import re
 
-LABEL = (
+_NAMES = (
     *("label", "labels", "labelname", "behavior", "behaviour", "action", "actionlabel"),
-    *("actionname", "activity", "classname", "class", "phase", "gesture", "step", "event"),
-    *("annotation", "category", "state", "code", "tag", "task", "verb", "value", "text", "name"),
-    *("labelid", "classid", "actionid", "activityid"),
+    *("actionname", "activity", "classname", "class", "phase", "gesture"),
 )
+_IDS = ("labelid", "classid", "actionid", "activityid")
+LABEL = (
+    *(*_NAMES, "step", "event", "annotation", "category", "state", "code", "tag", "task", "verb"),
+    *("value", "text", "name", *_IDS),
+)
+SURE_LABEL = (*_NAMES, "annotation", *_IDS)
+"""The headings that mean labels even beside measurements."""
+OTHER_LABEL = re.compile(
+    r"(label|class|action|activity|behaviou?r|gesture|phase|event|category|step)"
+    r"(name|text|type|class|cls|id|idx|index)|type"
+)
+"""Further headings of labels, which tables of measurements have always kept as features."""
 TRACK = ("track", "tier", "subject", "annotator", "rater", "coder", "observer", "layer")
 NOTE = ("note", "notes", "comment", "comments", "remark", "remarks", "narration", "description")
 SCORE = ("likelihood", "score", "p", "prob", "probability", "conf", "confidence", "visibility")
@@ -23,7 +33,7 @@ _UNITS = {
     "minutes": r"mins?|minutes?",
 }
 _EDGES = {
-    "start": r"start|begin|beginning|onset|from|first|in",
+    "start": r"start|begin|beginning|onset|init|from|first|in",
     "stop": r"stop|end|offset|to|until|finish|last|out",
     "duration": r"duration|dur|length",
 }
@@ -50,6 +60,14 @@ def moment_unit(key: str) -> str | None:
     if key in ("", "f", "s", "in", "min") or not (match := _MOMENT.fullmatch(key)):
         return None
     return _unit(match[2] or match[1].replace("position", ""))
+
+
+def moment_column(keys: list[str]) -> tuple[int, str] | None:
+    """Find the column that gives each row's frame or time, and its unit."""
+    found = {unit: c for c, key in enumerate(keys) if (unit := moment_unit(key)) is not None}
+    found = found or edge_columns(keys, "start") or ({"frames": 0} if not keys[0] else {})
+    unit = "frames" if "frames" in found else next(iter(found), None)
+    return None if unit is None else (found[unit], unit)
 
 
 def is_time_heading(key: str) -> bool:

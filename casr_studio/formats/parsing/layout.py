@@ -19,6 +19,7 @@ from casr_studio.formats.parsing.source import Source
 from casr_studio.formats.parsing.table import Row, Table, is_blank, key_of
 from casr_studio.formats.parsing.versions import digest_of
 
+_MOST_COLUMNS = 100_000
 _NOT_FEATURES = {*columns.LABEL, *columns.TRACK, *columns.VIDEO} - {"value", "step", "phase"}
 _COUNTERS = {"index", "idx", "sample", "row", "id", "no", "unnamed0", "scorer", "coords"}
 _ALSO_MEASURES = {"t", "position", "no", "sample", "row", "ms", "fr"}
@@ -39,6 +40,8 @@ class Layout:
     clocks: list[int]
     texts: list[int]
     sample: list[Row]
+    names: Row
+    """The headings that tell the columns apart best. `header` may be a row of units."""
 
 
 def layout_of(source: Source) -> Layout | None:
@@ -64,7 +67,7 @@ def _layout(split: str, rows: list[Row]) -> Layout | None:
         return None
     width = int(np.median([len(row) for row in rows[len(rows) // 2 :]]))
     first = next((i for i, row in enumerate(rows) if len(row) >= width > 1 and is_data(row)), None)
-    if first is None:
+    if first is None or width > _MOST_COLUMNS:
         return None
     numbered = [cell.strip() for cell in rows[first] if cell.strip()]
     if (
@@ -99,8 +102,10 @@ def _layout(split: str, rows: list[Row]) -> Layout | None:
     if len({sample.keys[column] for column in features}) == len(features):
         # Named columns then mean the same in every recording, however each file orders them.
         features.sort(key=lambda column: natural_order(sample.keys[column]))
+    wide = (row for row in above[::-1] if len(row) == len(header))
+    names = max([header, *wide], key=lambda row: len(set(row)))
     return (
-        Layout(split, first, header, headed, features, clocks, texts, sample.rows)
+        Layout(split, first, header, headed, features, clocks, texts, sample.rows, names)
         if features
         else None
     )

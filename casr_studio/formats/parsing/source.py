@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,7 +18,7 @@ from casr_studio.core.errors import AmbiguousError, InputError
 from casr_studio.core.segmentation import Ints
 from casr_studio.formats.events import Event, Events
 from casr_studio.formats.lanes import indices_by_text
-from casr_studio.formats.names import bare_name
+from casr_studio.formats.names import bare_name, folders_of
 from casr_studio.formats.options import ReadOptions
 from casr_studio.formats.parsing.table import MOST_CELLS, Row, Rows, Table, key_of, text_rows
 from casr_studio.formats.parsing.text import MOST_BYTES, check_size, decode, read_bytes, split_lines
@@ -54,8 +55,7 @@ class Source:
     @cached_property
     def data(self) -> bytes:
         if self.most is not None:
-            with self.path.open("rb") as file:
-                data = file.read(self.most)
+            data = self.first_bytes(self.most)
             # End on a whole character, in any encoding.
             return data if len(data) < self.most else data[: data.rfind(b"\n") & ~3]
         data = read_bytes(self.path)
@@ -74,7 +74,7 @@ class Source:
 
     @cached_property
     def _decoded(self) -> tuple[str, str]:
-        if self.worksheets is not None:
+        if self.path.suffix.lower() == ".npy" or self.worksheets is not None:
             return "", "utf-8"
         return decode(self.data, self.path, self.options.encoding)
 
@@ -93,10 +93,17 @@ class Source:
     def starts_with(self, *signatures: bytes) -> bool:
         return self._signature.startswith(signatures)
 
+    def first_bytes(self, count: int) -> bytes:
+        with self.path.open("rb") as file:
+            return file.read(count)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.most is None or self.path.stat().st_size < self.most
+
     @cached_property
     def _signature(self) -> bytes:
-        with self.path.open("rb") as file:
-            return file.read(16)
+        return self.first_bytes(16)
 
     @cached_property
     def head(self) -> str:
@@ -193,7 +200,12 @@ class Source:
         if (found := self.find_header(is_header)) is None:
             return None
         opening, index = found
-        table = self.table_from(opening.split, index + 1, opening.rows[index])
+        header, rows = opening.rows[index], opening.rows[index + 1 :][:2]
+        if rows and all(
+            len(r) == len(header) + 1 and r[0] == str(n) for n, r in enumerate(rows, 1)
+        ):
+            header = ["", *header] if _has_quoted_row_names(self.head) else header
+        table = self.table_from(opening.split, index + 1, header)
         table.preamble.extend(opening.rows[:index])
         return table
 
@@ -208,11 +220,24 @@ class Source:
         return Sheet(self.name, self.options, Events.of(events), in_seconds, **details)
 
 
-def by_video(videos: Sequence[str]) -> dict[str | None, Ints]:
-    """Group indices by the recording name of their video file, None where there is none."""
-    names = {video: bare_name(video) for video in set(videos)}
-    groups = indices_by_text(np.array([names[video] for video in videos], object))
-    return {name or None: indices for name, indices in groups.items()}
+def by_video(videos: Sequence[str]) -> dict[str, Ints]:
+    """Group indices by their video. Paths of one name are one, unless their folders differ."""
+    spellings = defaultdict(list)
+    for video in dict.fromkeys(videos):
+        spellings[bare_name(video)].append(video)
+    paths: dict[str, str] = {}
+    for alike in spellings.values():
+        by_folders = {folders_of(video): video for video in alike}
+        only = max(alike, key=len) if len(by_folders.keys() - {()}) < 2 else None
+        paths |= {video: only or by_folders[folders_of(video)] for video in alike}
+    if len(set(paths.values())) == 1:
+        return {paths[videos[0]]: np.arange(len(videos))}
+    return indices_by_text(np.array([paths[video] for video in videos], object))
+
+
+def _has_quoted_row_names(text: str) -> bool:
+    """Tell R's write.table, which gives its row names no heading."""
+    return '\n"1"' in text
 
 
 def _could_head(row: Row) -> bool:

@@ -12,6 +12,9 @@ from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from casr_studio.core.errors import InputError
 from casr_studio.formats.parsing.text import write_text
 from casr_studio.formats.parsing.times import grouping_mark, number
@@ -21,6 +24,8 @@ Rows = Iterator[tuple[int, Row]]
 """Rows that are not empty, each with its line number."""
 
 MOST_CELLS = 30_000_000
+MISSING = frozenset({"NA", "<NA>", "NaN", "nan", "#N/A", "NULL"})
+"""What R, pandas and spreadsheets write for no value."""
 _END = "\0"
 # A spreadsheet runs what starts with one of these signs, and readers trim spaces.
 _UNSAFE = re.compile(r"\A'*[=+\-@\s]|\s\Z")
@@ -58,8 +63,8 @@ def is_blank(cell: str) -> bool:
 
 
 def is_remark(row: Row) -> bool:
-    """Tell a comment, or the line of frequencies that Audacity puts under a label."""
-    return row[0] == "\\" or (row[0][:1] == "#" and not "".join(row[1:]).strip(" \t"))
+    """Tell a comment, a code fence, or the line of frequencies that Audacity puts under a label."""
+    return row[0] == "\\" or (row[0].startswith(("#", "```")) and not "".join(row[1:]).strip(" \t"))
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,8 @@ class Table:
     preamble: list[Row] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     row_word: str = "line"
+    keeps_missing: bool = False
+    """Whether a cell such as NA is text, as in a table that we wrote."""
 
     @classmethod
     def of(
@@ -83,7 +90,7 @@ class Table:
         table = cls(file, header, [], [], row_word=row_word)
         for line, row in rows:
             # Files joined end to end repeat the header.
-            if row == header or (row[0][:1] in "#\\" and is_remark(row[:1] if spaced else row)):
+            if row == header or (row[0][:1] in "#\\`" and is_remark(row[:1] if spaced else row)):
                 continue
             table.lines.append(line)
             if len(row) < width:
@@ -125,7 +132,17 @@ class Table:
             return [""] * len(self.rows)
         cells = self.cells(column)
         plain = {cell: unguarded(cell) for cell in set(cells)}
+        if not self.keeps_missing:
+            plain |= {cell: "" for cell, text in plain.items() if text in MISSING}
         return [plain[cell] for cell in cells]
+
+    def blanks(self, column: int, *, empty: bool = False) -> NDArray[np.bool_]:
+        """Tell which cells hold no number or, with `empty`, no text."""
+        cells = self.texts(column) if empty else self.cells(column)
+        if not empty and "".join(cells).replace(".", "").isdigit() and all(cells):
+            return np.zeros(len(cells), bool)
+        blank = {""} if empty else set(filter(is_blank, set(cells)))
+        return np.fromiter(map(blank.__contains__, cells), bool, len(cells))
 
     def joined(self, keys: Sequence[str], separator: str, but: int | None = None) -> list[str]:
         """Return each row's texts under these keys, as one."""

@@ -11,7 +11,7 @@ from casr_studio.core.words import counted, listed
 from casr_studio.formats.lanes import indices_by_text
 from casr_studio.formats.names import TABLE_SUFFIXES
 from casr_studio.formats.parsing import columns
-from casr_studio.formats.parsing.answers import answer_columns
+from casr_studio.formats.parsing.answers import sort_columns
 from casr_studio.formats.parsing.layout import Layout, read_columns
 from casr_studio.formats.parsing.source import HEAD_CHARACTERS, Source
 from casr_studio.formats.parsing.table import key_of
@@ -41,16 +41,14 @@ def read_poses(source: Source) -> Poses:
 def read(source: Source, wanted: Wanted) -> Stream:
     """Read a table and fill its gaps. Rows missing in time are added unless `wanted.steps` fit."""
     layout, values = read_columns(source)
-    answers = answer_columns(layout, values) if wanted.labelled else []
+    answers = _answer_columns(layout, values, wanted)
     features = [column for column in layout.features if column not in answers]
     if not features:
         raise InputError(f"{source.name} holds only labels, and no measurements. Add it as labels.")
     array = np.stack([values[column] for column in features], axis=1)
     notes = _column_notes(layout, answers, array)
 
-    found = (
-        placing.clock_of(layout.header[c], values[c], extend=wanted.placed) for c in layout.clocks
-    )
+    found = (placing.clock_of(layout, c, values[c], extend=wanted.placed) for c in layout.clocks)
     clock = max(filter(None, found), key=lambda own: own.per_second is not None, default=None)
     poses = pose_layout(Source(source.path, most=HEAD_CHARACTERS)) if wanted.placed else None
     counters = [
@@ -66,15 +64,30 @@ def read(source: Source, wanted: Wanted) -> Stream:
             frames = placing.from_zero(poses.header[poses.frame], values[poses.frame])
             stream = _with_rate(stream, frames, clock.times / clock.per_second)
     elif wanted.placed and counters and not (clock and clock.per_second):
-        stream = _by_counter(source, array, layout.header[counters[0]], values[counters[0]], notes)
+        stream = _by_counter(source, array, layout, counters[0], values[counters[0]], notes)
     else:
         stream = _by_clock(source, array, clock, wanted, notes)
     names = tuple(layout.header[column].strip() for column in features)
     return replace(
         stream,
+        labelled=bool(answers),
         columns=names if layout.headed and len(names) == stream.array.shape[1] else (),
         notes=tuple(f"{source.name}: {note}." for note in [*notes, *stream.notes]),
     )
+
+
+def _answer_columns(layout: Layout, values: dict[int, Floats], wanted: Wanted) -> list[int]:
+    found = sort_columns(layout, values)
+    answers = [c for c in layout.features if c in (*found.classes, *found.marks, *found.chances)]
+    labelled = wanted.labelled
+    if labelled is None and wanted.width in (
+        len(layout.features),
+        len(layout.features) - len(answers),
+    ):
+        labelled = wanted.width != len(layout.features)
+    if labelled is None:
+        labelled = bool(found.measured and (found.classes or found.beside_poses))
+    return answers if labelled else []
 
 
 def _column_notes(layout: Layout, answers: list[int], array: Floats) -> list[str]:
@@ -116,14 +129,14 @@ def _with_rate(stream: Stream, frames: Floats, seconds: Floats) -> Stream:
 
 
 def _by_counter(
-    source: Source, array: Floats, heading: str, numbers: Floats, notes: list[str]
+    source: Source, array: Floats, layout: Layout, column: int, numbers: Floats, notes: list[str]
 ) -> Stream:
     """Place rows that give a frame number, perhaps only every few frames."""
-    clock = placing.clock_of(heading, numbers, extend=True)
+    clock = placing.clock_of(layout, column, numbers, extend=True)
     stream = _by_clock(source, array, clock, Wanted(), notes)
     if clock is None:
         return stream
-    frames = placing.from_zero(heading, np.sort(clock.times))
+    frames = placing.from_zero(layout.header[column], np.sort(clock.times))
     refuse_repeats(source.name, frames)
     if not 0 <= frames[0] <= _LATEST_FIRST_FRAME:
         notes.append(f"its count starts at {frames[0]:,.0f}, which was taken for the first frame")

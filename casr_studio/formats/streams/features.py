@@ -101,17 +101,18 @@ def open_features(
     steps_hint: int | None = None,
     width_hint: int | None = None,
     key: str = "",
-    labelled: bool = False,
+    labelled: bool | None = None,
 ) -> FeatureSource:
     """Check a feature file, and work out which way round it is.
 
     `steps_hint` is the length of its labels or video, which may be a few off or a multiple.
-    `key` names the array in a file that holds several.
+    `key` names the array in a file that holds several. `labelled` says whether a table's columns
+    of classes, or of 0 and 1, are answers to leave out; by default, those that surely are.
     """
     path = Path(path)
     with refusing_damage(path, "features"):
         stamp, digest = stamp_of(path.stat()), digest_of(path)
-    stream = read_stream(path, Wanted(key, steps_hint, labelled=labelled))
+    stream = read_stream(path, Wanted(key, steps_hint, labelled=labelled, width=width_hint))
     shape = stream.array.shape
     sidecar = _read_sidecar(path, shape)
     transposed = stream.either_way and (
@@ -131,7 +132,7 @@ def open_features(
         start_seconds=stream.start_seconds,
         frames_per_step=stream.frames_per_step,
         placed=stream.placed,
-        labelled=labelled,
+        labelled=stream.labelled,
         digest=digest,
         stamp=stamp,
     )

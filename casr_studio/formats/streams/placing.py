@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from casr_studio.formats.parsing.layout import CLOCKS
+from casr_studio.formats.parsing.layout import CLOCKS, Layout
 from casr_studio.formats.parsing.table import key_of
 
 Floats = NDArray[np.float64]
@@ -22,7 +22,7 @@ class Clock(NamedTuple):
     per_second: float | None
 
 
-def clock_of(heading: str, times: Floats, *, extend: bool) -> Clock | None:
+def clock_of(layout: Layout, column: int, times: Floats, *, extend: bool) -> Clock | None:
     """Fill a column's empty cells. At its ends they repeat, or with `extend` keep its pace."""
     known = np.flatnonzero(np.isfinite(times))
     if len(known) < 2 or np.ptp(times[known]) == 0:
@@ -30,14 +30,14 @@ def clock_of(heading: str, times: Floats, *, extend: bool) -> Clock | None:
     rows = np.arange(len(times))
     pace = np.median(np.diff(times[known]) / np.diff(known)) if extend else 0
     times = np.interp(rows, known, times[known]) + pace * (rows - rows.clip(known[0], known[-1]))
-    key, per_second = key_of(heading), None
+    key, per_second = key_of(layout.header[column]), None
     if clock := CLOCKS.fullmatch(key):
         unit = clock["unit"] or ("m" if "millis" in key else "s" if "seconds" in key else "")
         if unit:
             per_second = _PER_SECOND[unit[0]]
         elif times.min() > 1e9:  # Since 1970, in seconds or a thousandth of the last unit.
             per_second = 1000.0 ** math.floor(math.log10(times.min()) / 3 - 3)
-        elif np.median(abs(np.diff(times))) < 1:
+        elif np.median(abs(np.diff(times))) < 1 or (extend and ":" in layout.sample[-1][column]):
             per_second = 1.0
     return Clock(times, per_second)
 

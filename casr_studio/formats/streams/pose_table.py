@@ -1,7 +1,7 @@
 """Poses in tables: DeepLabCut's and Lightning Pose's, SLEAP's, or any of name_x, name_y columns."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from casr_studio.formats.parsing import columns
 from casr_studio.formats.parsing.numbers import read_numbers
 from casr_studio.formats.parsing.source import Source
 from casr_studio.formats.parsing.table import Row, key_of
+from casr_studio.formats.parsing.times import is_time
 from casr_studio.formats.streams.placing import from_zero
 from casr_studio.formats.streams.pose_columns import (
     AXES,
@@ -69,7 +70,9 @@ def pose_layout(source: Source) -> PoseLayout | None:
             else:
                 layout = _flat_layout(split, index, row)
             if layout is not None:
-                return layout
+                below = rows[layout.first :][:1]
+                has_units = bool(below) and not any(map(is_time, below[0]))
+                return replace(layout, first=layout.first + has_units)
     return None
 
 

@@ -10,7 +10,12 @@ from numpy.typing import NDArray
 from casr_studio.analysis.prediction import Prediction
 from casr_studio.core.errors import InputError
 from casr_studio.core.segmentation import Segmentation
+from casr_studio.formats.names import TABLE_SUFFIXES
+from casr_studio.formats.parsing.layout import read_columns
+from casr_studio.formats.parsing.source import Source
 from casr_studio.formats.streams.features import open_features
+from casr_studio.formats.streams.readers import read_stream
+from casr_studio.formats.streams.stream import Wanted
 
 
 def sums_to_one(rows: NDArray[Any]) -> bool:
@@ -20,12 +25,24 @@ def sums_to_one(rows: NDArray[Any]) -> bool:
         return rows.shape[1] > 1 and bool((rows >= 0).all() and (abs(totals - 1) < 0.01).all())
 
 
+def class_headings(path: Path) -> tuple[str, ...]:
+    """Return the names over a table's columns. An array has none."""
+    is_table = path.suffix.lower() in TABLE_SUFFIXES
+    return read_stream(path, Wanted(labelled=False)).columns if is_table else ()
+
+
 def read_probabilities(
     path: Path, labels: Sequence[str], steps_hint: int | None = None
 ) -> Prediction:
     """Read probabilities, log-probabilities or logits, either way round, in `labels`' order."""
-    source = open_features(path, steps_hint=steps_hint, width_hint=len(labels))
+    source = open_features(path, steps_hint=steps_hint, width_hint=len(labels), labelled=False)
     scores = np.array(source.load(), np.float32, order="C")
+    if sorted(headings := class_headings(path)) == sorted(labels):
+        scores = scores[:, [headings.index(label) for label in labels]]
+    elif headings and source.width == len(labels):
+        # A table's named columns come sorted, and the mapping follows the file.
+        layout = read_columns(Source(path))[0]
+        scores = scores[:, np.argsort(layout.features)]
     if source.steps == source.width and sums_to_one(scores.T) and not sums_to_one(scores):
         scores = scores.T.copy()
     if source.width != len(labels):

@@ -11,12 +11,13 @@ Array = NDArray[Any] | FileRows
 
 
 class Wanted(NamedTuple):
-    """The fields but `steps`, a hint of the length, are those of a `FeatureSource`."""
+    """The fields are those of a `FeatureSource`. `steps` and `width` are only hints."""
 
     key: str = ""
     steps: int | None = None
     placed: bool = True
-    labelled: bool = False
+    labelled: bool | None = None
+    width: int | None = None
 
 
 @dataclass(frozen=True)
@@ -34,4 +35,5 @@ class Stream:
     start_seconds: float | None = None
     frames_per_step: float | None = None
     notes: tuple[str, ...] = ()
+    labelled: bool = False
     placed: bool = True

@@ -19,16 +19,7 @@ from casr_studio.formats.sheet import MOST_FRAMES, Sheet
 
 
 def is_header(keys: list[str]) -> bool:
-    return _moment_column(keys) is not None and any(key in columns.LABEL for key in keys)
-
-
-def _moment_column(keys: list[str]) -> tuple[int, str] | None:
-    found = {
-        unit: c for c, key in enumerate(keys) if (unit := columns.moment_unit(key)) is not None
-    }
-    found = found or columns.edge_columns(keys, "start") or ({"frames": 0} if not keys[0] else {})
-    unit = "frames" if "frames" in found else next(iter(found), None)
-    return None if unit is None else (found[unit], unit)
+    return columns.moment_column(keys) is not None and any(key in columns.LABEL for key in keys)
 
 
 def read(source: Source) -> list[Sheet] | None:
@@ -36,10 +27,33 @@ def read(source: Source) -> list[Sheet] | None:
     return None if table is None else _sheets(source, table, [])
 
 
+def read_categories(source: Source) -> list[Sheet] | None:
+    """Read a time and a column of text for each category, as Solomon Coder's sheets have."""
+    table = source.table(lambda keys: columns.moment_unit(keys[0]) is not None and len(keys) > 2)
+    if table is None:
+        return None
+    named = [c for c, key in enumerate(table.keys) if c and key and key not in columns.NOTE]
+    texts = {column: table.texts(column) for column in named}
+    others = (*columns.TRACK, *columns.VIDEO)
+    if len(named) < 2 or any(
+        table.keys[c] in others or any(map(is_time, set(texts[c]))) for c in named
+    ):
+        return None
+    if source.options.label_column is not None:
+        return _sheets(source, table, [])
+    rows = (
+        (line, [row[0], table.header[column], label])
+        for column in named
+        if any(texts[column])
+        for line, row, label in zip(table.lines, table.rows, texts[column], strict=True)
+    )
+    return _sheets(source, Table.of(source.name, [table.header[0], "track", "label"], rows), [])
+
+
 def _sheets(source: Source, table: Table, notes: list[str]) -> list[Sheet]:
     if not table.rows:
         return []
-    column, unit = _moment_column(table.keys) or (0, "")
+    column, unit = columns.moment_column(table.keys) or (0, "")
     edges, units = segments.read_edges(source, table, segments.Span(column, column, unit))
     found, videos, unread = segments.read_events(source, table, edges)
     starts = table.keys[column] != "" and columns.moment_unit(table.keys[column]) is None

@@ -4,13 +4,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from casr_studio.core.errors import InputError
+import numpy as np
+
+from casr_studio.core.errors import AmbiguousError, InputError
+from casr_studio.core.words import listed
 from casr_studio.formats.labels.tables import segments
 from casr_studio.formats.labels.tables.units import Numbering
 from casr_studio.formats.parsing.source import Source
 from casr_studio.formats.parsing.table import Row, Table, is_remark
 from casr_studio.formats.parsing.text import split_lines
-from casr_studio.formats.parsing.times import is_time
+from casr_studio.formats.parsing.times import is_time, number
 from casr_studio.formats.sheet import Sheet
 
 _TIME = r"(\d[\d:.,]{0,20}\d|\d)"
@@ -32,6 +35,7 @@ def read(source: Source) -> list[Sheet] | None:
         label = re.sub(r"_(val|test)$", "", source.path.stem)
         rows = [[*row[:3], label] for row in table.rows]
         table = replace(table, header=["video", "start (s)", "end (s)", "label"], rows=rows)
+        return [replace(s, is_part=True) for s in segments.read_table(source, table, notes=titles)]
     return segments.read_table(source, table, numbering, titles)
 
 
@@ -66,12 +70,12 @@ def _dashed(source: Source) -> tuple[Table, list[str]] | None:
         first -= 1
     lines = [(n, line) for n, line in enumerate(source.lines(), 1) if line.strip()]
     rows = []
-    for number, line in lines[first:]:
+    for line_number, line in lines[first:]:
         if match := _RANGE.fullmatch(line):
-            rows.append((number, list(match.groups())))
+            rows.append((line_number, list(match.groups())))
         elif not line.startswith("#"):
             raise InputError(
-                f"{source.name}, line {number}: {line[:60]!r} is not a range and a label, "
+                f"{source.name}, line {line_number}: {line[:60]!r} is not a range and a label, "
                 "such as '31-150 take_bowl'. Correct or remove it."
             )
     table = Table.of(source.name, ["start", "end", "label"], iter(rows))
@@ -89,7 +93,48 @@ def _separated(source: Source) -> tuple[Table, list[str]] | None:
     if (chosen := source.only(found)) is None:
         return None
     split, titles, header = chosen
-    return source.table_from(split, len(titles), header), title_notes(source, titles)
+    table = source.table_from(split, len(titles), header)
+    is_headed = bool(titles) and sum(bool(cell.strip()) for cell in titles[-1]) == len(header)
+    _check_ends(table, titles[-1] if is_headed else None)
+    notes = title_notes(source, titles[:-1] if is_headed else titles)
+    if is_headed:
+        known = ", ".join(header[:3])
+        notes.append(f"{source.name}: the headings {listed(titles[-1][:3])} were read as {known}.")
+    return table, notes
+
+
+def _check_ends(table: Table, headings: Row | None) -> None:
+    """Ask if the second times may be durations, since no heading that we know says otherwise."""
+    column = table.header.index("start")
+    times = [[number(cell) for cell in row[column : column + 2]] for row in table.rows[:200]]
+    known = np.array(times, float).reshape(-1, 2)
+    known = known[np.isfinite(known).all(axis=1)]
+    known = known[np.argsort(known[:, 0])]
+    if not len(known):
+        return
+    starts, seconds = known.T
+    slack = 0.011 + (not (known % 1).any())
+    abut = np.isclose(starts[:-1] + seconds[:-1], starts[1:], rtol=0, atol=slack)[starts[:-1] > 0]
+    apart = bool((starts[:-1] + seconds[:-1] <= starts[1:] + slack).all())
+    meet = len(known) > 1 and bool(np.allclose(seconds[:-1], starts[1:], rtol=0, atol=slack))
+    if (seconds < starts).any():
+        doubtful = apart or 4 * (seconds < starts).sum() > len(known)
+    else:
+        doubtful = bool(len(abut) and abut.all()) or (headings is not None and apart and not meet)
+    if doubtful:
+        start, second = known[-1]
+        said = f"headed {headings[column + 1].strip()!r}" if headings else "of second times"
+        ends = ",".join(table.header[:3])
+        raise AmbiguousError(
+            f"{table.file} does not say whether its column {said} holds ends or durations.",
+            "columns",
+            {
+                ends.replace(
+                    "end", "duration"
+                ): f"The last runs from {start:g} to {start + second:g}",
+                ends: f"The last runs from {start:g} to {second:g}",
+            },
+        )
 
 
 def _header_for(row: Row, *, spaced: bool) -> Row | None:

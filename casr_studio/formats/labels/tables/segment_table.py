@@ -1,5 +1,6 @@
 """Our segment table, as CSV, TSV, an Excel workbook or JSON."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -71,18 +72,19 @@ def _read_ours(source: Source, table: Table, frames: int = 0) -> list[Sheet]:
         if len(row[start]) < 5 and not row[start].isdigit()
     ):
         return segments.read_table(source, table)  # Rows were added in seconds alone.
+    table = replace(table, keeps_missing=True)
     unseen, unseen_videos = _unseen(table)
     table, left_out = segments.usable_rows(source, table, start, stop)
-    events, rows, seconds = Events.of([]), dict[str | None, Ints](), np.zeros((2, 0))
+    events, rows, seconds = Events.of([]), dict[str, Ints](), np.zeros((2, 0))
     if table.rows:
         edges, _ = segments.read_edges(source, table, segments.Span(start, stop, "frames"))
         seconds = np.array([table.numbers(c, blanks=True) for c in (start_seconds, stop_seconds)])
-        events, rows, unread = segments.read_events(source, table, edges, ours=True)
+        events, rows, unread = segments.read_events(source, table, edges)
         left_out += unread
     elif not unseen:
         if sources.UNSEEN in table.keys or left_out:
             return []
-        rows[None] = np.zeros(0, np.int64)
+        rows[""] = np.zeros(0, np.int64)
         left_out.append(f"{source.name} has no rows, so every frame is blank.")
     sheets: list[Sheet] = []
     none = np.zeros(0, np.int64)
@@ -93,7 +95,7 @@ def _read_ours(source: Source, table: Table, frames: int = 0) -> list[Sheet]:
             source.options,
             Events.joined([events.take(own), unseen.take(marks)]),
             in_seconds=False,
-            video=video,
+            video_path=video,
             fps=steady_rate(events.edges[:, own], seconds[:, own]),
             least_frames=frames or 1,
             notes=tuple(left_out),
@@ -103,7 +105,7 @@ def _read_ours(source: Source, table: Table, frames: int = 0) -> list[Sheet]:
     return sheets
 
 
-def _unseen(table: Table) -> tuple[Events, dict[str | None, Ints]]:
+def _unseen(table: Table) -> tuple[Events, dict[str, Ints]]:
     if sources.UNSEEN not in table.keys:
         return Events.of([]), {}
     events, rows = sources.unseen_events(table, table.joined(columns.TRACK, " / "))

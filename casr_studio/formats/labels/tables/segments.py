@@ -35,6 +35,13 @@ class Span(NamedTuple):
 
 def span_of(keys: list[str]) -> Span | None:
     starts = columns.edge_columns(keys, "start")
+    if (
+        not starts
+        and any("duration" in key for key in keys)
+        and set(keys) & set(columns.SURE_LABEL)
+    ):
+        moment = columns.moment_column(keys)
+        starts = {moment[1]: moment[0]} if moment and keys[moment[0]] else {}
     for edge in ("stop", "duration") if starts else ():
         ends = columns.edge_columns(keys, edge)
         pairs = [(unit, unit) for unit in _PREFERRED]
@@ -54,6 +61,27 @@ def span_of(keys: list[str]) -> Span | None:
 def read(source: Source) -> list[Sheet] | None:
     table = source.table(lambda keys: span_of(keys) is not None)
     return None if table is None else read_table(source, table)
+
+
+def read_as_told(source: Source) -> list[Sheet] | None:
+    """Read a table under the headings that the user gave it."""
+    header = list(source.options.columns or ())
+    if not header:
+        return None
+    span = span_of([key_of(heading) for heading in header])
+    if span is None:
+        raise InputError(f"The columns {','.join(header)!r} lack a start, and an end or duration.")
+    found = {}
+    for split, rows in source.openings:
+        fitting = (
+            i for i, row in enumerate(rows) if len(row) >= len(header) and is_time(row[span.start])
+        )
+        if (first := next(fitting, None)) is not None:
+            rest = range(len(header), 0 if split == " " else max(map(len, rows)))
+            found[split] = (split, first, [*header, *(f"column {n + 1}" for n in rest)])
+    if (chosen := source.only(found)) is None:
+        raise InputError(f"{source.name} has no rows that fit the columns {','.join(header)!r}.")
+    return read_table(source, source.table_from(*chosen))
 
 
 def read_table(
@@ -81,30 +109,33 @@ def read_table(
     sheet = replace(sheet, units=units, numbering=numbering, first=edges.min())
     # The unseen spans count frames, which this table's rows may not.
     sheet = replace(sheet, gaps_blank=sources.UNSEEN not in table.keys)
-    return [replace(sheet, events=own, video=video) for video, own in videos.items()]
+    sheet = replace(sheet, is_ours=table.keys[span.end] == "stopframe")
+    return [replace(sheet, events=own, video_path=video) for video, own in videos.items()]
 
 
 def usable_rows(source: Source, table: Table, *times: int) -> tuple[Table, list[str]]:
     """Leave out, and report, rows that have no times or no label."""
     notes = list(table.notes)
-    kept = [bool(row[times[0]].strip() or row[times[-1]].strip()) for row in table.rows]
-    for lack in ("times", "a label"):
-        if lack == "a label" and table.rows:
-            # A row that lists unseen frames has done its job.
-            if (unseen := table.find(sources.UNSEEN)) is not None:
-                texts = zip(
-                    table.texts(label_column(source, table)), table.texts(unseen), strict=True
-                )
-                table = table.take(
-                    [i for i, (label, spans) in enumerate(texts) if label or not spans]
-                )
-            kept = list(map(bool, table.texts(label_column(source, table))))
-        if table.rows and not all(kept):
-            rows, first = counted(kept.count(False), "row"), table.lines[kept.index(False)]
-            notes.append(f"{table.file}: {rows} without {lack} left out (line {first} first).")
-            table = table.take(np.flatnonzero(kept).tolist())
-    if endless := sum(not row[times[-1]].strip() for row in table.rows):
-        notes.append(f"{table.file}: {counted(endless, 'row')} without an end kept as points.")
+
+    def keep(kept: list[bool], lack: str) -> Table:
+        if all(kept):
+            return table
+        rows, first = counted(kept.count(False), "row"), table.lines[kept.index(False)]
+        notes.append(f"{table.file}: {rows} without {lack} left out (line {first} first).")
+        return table.take(np.flatnonzero(kept).tolist())
+
+    if (endless := table.blanks(times[-1])).any():
+        table = keep((~(endless & table.blanks(times[0]))).tolist(), "times")
+    if table.rows:
+        label = label_column(source, table)
+        if sources.UNSEEN in table.keys:  # A row that only lists unseen frames lacks nothing.
+            lists_only = table.blanks(label, empty=True) & ~table.blanks(
+                table.keys.index(sources.UNSEEN)
+            )
+            table = table.take(np.flatnonzero(~lists_only).tolist()) if lists_only.any() else table
+        table = keep((~table.blanks(label, empty=True)).tolist(), "a label")
+    if count := endless.any() and int(table.blanks(times[-1]).sum()):
+        notes.append(f"{table.file}: {counted(count, 'row')} without an end kept as points.")
     return table, notes
 
 
@@ -179,8 +210,10 @@ def label_column(source: Source, table: Table) -> int:
                 f"{table.file} has no column {wanted!r}.{did_you_mean(wanted, table.header)}"
             )
         return column
-    if (column := table.find(*columns.LABEL)) is not None:
-        return column
+    headed = [table.keys.index(key) for key in columns.LABEL if key in table.keys]
+    headed += [c for c, key in enumerate(table.keys) if columns.OTHER_LABEL.fullmatch(key)]
+    if headed and (table.keys[headed[0]] in columns.LABEL or len(headed) == 1):
+        return _named(table, headed)
     examples = {
         column: list(dict.fromkeys(filter(None, table.texts(column))))[:3]
         for column, key in enumerate(table.keys)
@@ -200,27 +233,45 @@ def label_column(source: Source, table: Table) -> int:
     )
 
 
+def _named(table: Table, headed: list[int]) -> int:
+    """Take the first of these columns or, if it holds ids, another that gives each id its name."""
+    ids = table.texts(headed[0])
+    if all(map(is_time, set(ids) - {""})):
+        for column in headed[1:]:
+            names = table.texts(column)
+            pairs = set(zip(ids, names, strict=True))
+            if len(pairs) == len(set(ids)) == len(set(names)) and not any(map(is_time, set(names))):
+                return column
+    return headed[0]
+
+
+def label_texts(source: Source, table: Table, column: int) -> list[str]:
+    """Return a column's labels, with class ids named by any mapping."""
+    labels, mapping = table.texts(column), source.options.mapping or ()
+    ids = {f"{index}{tail}": name for index, name in enumerate(mapping) for tail in ("", ".0")}
+    if ids and set(labels) <= set(ids) and not set(labels) & set(mapping):
+        return [ids[name] for name in labels]
+    return labels
+
+
 def read_events(
-    source: Source, table: Table, edges: NDArray[np.float64], *, ours: bool = False
-) -> tuple[Events, dict[str | None, Ints], list[str]]:
+    source: Source, table: Table, edges: NDArray[np.float64]
+) -> tuple[Events, dict[str, Ints], list[str]]:
     """Join each row's edges to its text. Also return each video's rows, and what went unread."""
     label = label_column(source, table)
-    labels = table.texts(label)
+    labels = label_texts(source, table, label)
     if table.keys.count(table.keys[label]) > 1 and table.keys[label]:
         raise InputError(
             f"{table.file} has two columns headed {table.header[label]!r}. Rename one."
         )
     raw = table.cells(label)
-    if not ours and (broken := [cell for cell in set(raw) if re.search(r"[\r\n]", cell.rstrip())]):
+    if not table.keeps_missing and (
+        broken := [cell for cell in set(raw) if re.search(r"[\r\n]", cell.rstrip())]
+    ):
         raise table.error(
             raw.index(broken[0]),
             "the label runs over several lines. Look for a stray quotation mark.",
         )
-    mapping = source.options.mapping or ()
-    ids = {f"{index}{tail}": name for index, name in enumerate(mapping) for tail in ("", ".0")}
-    if set(labels) <= set(ids) and not set(labels) & set(mapping):
-        labels = [ids[name] for name in labels]
-
     used = {
         label,
         *(c for c, key in enumerate(table.keys) if key in (*columns.TRACK, *columns.NOTE)),

@@ -13,7 +13,7 @@ from casr_studio.core.errors import AmbiguousError
 from casr_studio.core.timebase import Timebase
 from casr_studio.formats.events import Events
 from casr_studio.formats.lanes import indices_by_text
-from casr_studio.formats.sheet import Placed, Sheet, frames_allowed
+from casr_studio.formats.sheet import Clock, Placed, Sheet, frames_allowed
 
 SECONDS_PER = {"seconds": 1.0, "milliseconds": 0.001, "minutes": 60.0}
 _LONGEST_OBVIOUS_SECONDS = 4 * 3600
@@ -47,6 +47,7 @@ class TypedSheet(Sheet):
     units: tuple[str, ...] = ("frames", "seconds", "milliseconds")
     numbering: Numbering = field(default_factory=Numbering)
     first: float = 0
+    is_ours: bool = False
 
     def place(self, timebase: Timebase | None) -> Placed:
         unit = self.units[0] if len(self.units) == 1 else self.options.unit
@@ -61,12 +62,33 @@ class TypedSheet(Sheet):
         if unit == "frames":
             base, inclusive = self._numbering(timebase)
             edges = self.edges() - [[base], [base - inclusive]]
+            self._check_rate(edges, timebase)
             if base or inclusive:
                 ends = "inclusive" if inclusive else "exclusive"
                 notes += (f"{self.file} counts frames from {base}, with {ends} ends.",)
         else:
             edges = self.edges() * SECONDS_PER[unit]
         return _plain(self, in_seconds=unit != "frames", notes=notes).place_edges(edges, timebase)
+
+    def _check_rate(self, edges: NDArray[np.float64], timebase: Timebase | None) -> None:
+        """Ask where unbroken labels stop as they would if counted at a fraction of the rate."""
+        if self.options.label_fps or self.is_ours or timebase is None or timebase.times is None:
+            return
+        starts, stops = edges[:, self.events.real]
+        if self.length or len(starts) < 2 or not 0 < stops.max() < np.inf:
+            return
+        is_unbroken = (stops - starts).sum() >= 0.8 * (stops.max() - starts.min())
+        fraction = int(timebase.frames // stops.max())
+        if is_unbroken and 2 <= fraction <= 4 and fraction * stops.max() >= 0.94 * timebase.frames:
+            raise AmbiguousError(
+                f"{self.subject} stops at frame {stops.max():,.0f} of {timebase.frames:,}, so it "
+                "may count frames at a lower rate than the video's.",
+                "label_fps",
+                {
+                    f"{rate:.7g}": f"The labels end at {stops.max() / rate:.1f} s"
+                    for rate in (timebase.fps / fraction, timebase.fps)
+                },
+            )
 
     def _evident_unit(self, timebase: Timebase | None) -> str:
         edges = self.edges()
@@ -86,6 +108,9 @@ class TypedSheet(Sheet):
             unit: frames_allowed(end) if unit == "frames" else 1.02 * end + 1
             for unit, end in ends.items()
         }
+        if timebase is not None and timebase.start_seconds and "seconds" in room:
+            room["seconds"] += timebase.start_seconds
+            room["milliseconds"] += 1000 * timebase.start_seconds
         possible = [unit for unit in self.units if last <= room.get(unit, np.inf)]
         reaching = [unit for unit in possible if unit in ends and last >= 0.9 * ends[unit] - 1]
         if "frames" not in self.units:
@@ -157,7 +182,7 @@ class TwiceTimedSheet(Sheet):
         frames, unseen = np.split(self.edges(), [self.seconds.shape[1]], axis=1)
         unit = self.options.unit
         if unit == "seconds":
-            in_seconds = _plain(self, in_seconds=True)
+            in_seconds = _plain(self, in_seconds=True, clock=Clock.FIRST_FRAME)
             if np.isnan(self.seconds).any():
                 raise AmbiguousError(
                     f"{self.file} has rows without seconds.",

@@ -1,0 +1,131 @@
+"""Looking at label files and pairing them with videos, for commands that have no project."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from casr_studio.core.errors import AmbiguousError, InputError
+from casr_studio.core.timebase import Timebase
+from casr_studio.core.tracks import Role
+from casr_studio.formats.detect import Finding, Kind, examine, is_video
+from casr_studio.formats.events import Events
+from casr_studio.formats.labels import LabelFile, read_labels
+from casr_studio.formats.mapping import find_mapping
+from casr_studio.formats.options import ReadOptions
+from casr_studio.formats.pairing import Recordings, recording_name, twin_name
+from casr_studio.formats.sheet import Sheet
+from casr_studio.formats.streams.probabilities import class_headings, read_probabilities
+
+LABELLING = (Kind.LABELS, Kind.BOTH, Kind.PROBABILITIES)
+"""The kinds of file that give labels."""
+
+
+def labels_in(
+    path: Path, finding: Finding, options: ReadOptions, *, decode: bool = False
+) -> LabelFile:
+    """Read a file of labels, or the classes that a file of probabilities chooses."""
+    if finding.kind is Kind.PROBABILITIES:
+        prediction = read_probabilities(path, class_names(path, options.mapping))
+        chosen = prediction.segmentation if decode else prediction.raw
+        sheet = Sheet(path.name, options, Events.of_segments(chosen), False, length=chosen.length)
+        return LabelFile("probabilities", (replace(sheet, role=Role.PREDICTION, gaps_blank=False),))
+    # The reader says best why a file of no known kind cannot be used.
+    if finding.kind in (*LABELLING, Kind.UNKNOWN):
+        return read_labels(path, options)
+    others = {str(kind): text for kind, text in finding.readings.items() if kind in LABELLING}
+    cause = finding.doubt or f"{path.name} was taken for {finding.kind}, which has no labels."
+    raise AmbiguousError(cause, "kind", others) if others else InputError(cause)
+
+
+def class_names(path: Path, mapping: Sequence[str] | None) -> Sequence[str]:
+    """Name the classes of a file of probabilities."""
+    headings = class_headings(path)
+    if headings and not all(heading[-1:].isdigit() for heading in headings):
+        return mapping if mapping and sorted(mapping) == sorted(headings) else headings
+    if names := mapping or find_mapping(path) or headings:
+        return names
+    raise InputError(
+        f"{path.name} holds class probabilities, but not the classes' names. Put the model's "
+        "mapping.txt beside it."
+    )
+
+
+def findings_in(folder: Path, options: ReadOptions) -> dict[Path, Finding]:
+    """Examine a folder's files. An answer about kinds is for those in doubt, if any are."""
+    files = [path for path in sorted(folder.iterdir()) if not path.name.startswith((".", "~$"))]
+    plain = replace(options, kind=None)
+    findings = {path: examine(path, plain) for path in files}
+    asked = [path for path, finding in findings.items() if finding.doubt] or files
+    return findings | {path: findings[path].chosen(options.kind) for path in asked}
+
+
+def without_spare_probabilities(files: dict[Path, Finding]) -> dict[Path, Finding]:
+    """Leave out probabilities that lie beside their own labels, as `casr predict` writes them."""
+    labelled = {recording_name(f) for f, own in files.items() if own.kind is not Kind.PROBABILITIES}
+    return {
+        file: finding
+        for file, finding in files.items()
+        if finding.kind is not Kind.PROBABILITIES or recording_name(file) not in labelled
+    }
+
+
+def with_parts_joined(sheets: Iterable[Sheet]) -> list[Sheet]:
+    """Make one sheet of a recording's sheets that each give one class."""
+    whole: list[Sheet] = []
+    parts: list[Sheet] = []
+    for sheet in sheets:
+        (parts if sheet.is_part else whole).append(sheet)
+    if len(parts) < 2:
+        return [*whole, *parts]
+    events = Events.joined([part.events for part in parts])
+    notes = tuple(note for part in parts for note in part.notes)
+    file = f"{parts[0].file} and {len(parts) - 1:,} more"
+    return [*whole, replace(parts[0], file=file, events=events, notes=notes)]
+
+
+def named_by_videos(path: Path, sheets: Sequence[Sheet]) -> list[tuple[Sheet, str]]:
+    """Name each sheet's recording by its video, with a folder where two videos share a name."""
+    paths: dict[str, dict[str, None]] = defaultdict(dict)
+    for sheet in sheets:
+        paths[sheet.video or ""][sheet.video_path.replace("\\", "/")] = None
+
+    def name(sheet: Sheet) -> str:
+        own, first = sheet.video_path.replace("\\", "/"), next(iter(paths[sheet.video or ""]))
+        if sheet.video is None or own == first:
+            return sheet.video or recording_name(path)
+        return twin_name(sheet.video, Path(own), Path(first))
+
+    return [(sheet, name(sheet)) for sheet in sheets]
+
+
+class Videos:
+    """The videos that a command was given, as files or in folders."""
+
+    def __init__(self, given: Sequence[Path]) -> None:
+        self.files: dict[str, Path] = {}
+        self.recordings = Recordings()
+        for file in dict.fromkeys(file.resolve() for path in given for file in _video_files(path)):
+            name = recording_name(file)
+            while name in self.files:
+                twin = twin_name(name, file, self.files[name])
+                name = f"{twin}_2" if twin == name else twin
+            self.files[name] = file
+            self.recordings.add(name, file)
+
+    def timebase(self, name: str) -> Timebase:
+        from casr_studio.media.video.reader import open_video
+
+        with open_video(self.files[name]) as video:
+            return video.timebase
+
+
+def _video_files(path: Path) -> list[Path]:
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check its path.")
+    if not path.is_dir() or is_video(path):
+        return [path]
+    found = [file for file in sorted(path.iterdir()) if is_video(file)]
+    if not found:
+        raise InputError(f"{path} holds no video files. Name the folder that does.")
+    return found

@@ -12,7 +12,7 @@ from casr_studio.core.segmentation import Ints, Segmentation, Texts
 from casr_studio.core.tracks import Point, Role, Track
 from casr_studio.core.words import counted
 from casr_studio.formats.events import UNNAMED, Events
-from casr_studio.formats.parsing.text import composed
+from casr_studio.formats.names import composed
 
 MOST_TRACKS = 1000
 

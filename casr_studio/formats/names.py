@@ -40,6 +40,15 @@ def unique(
     return wanted
 
 
+def composed(text: str) -> str:
+    """Join accents to their letters, as decoding does, in text from escapes or a workbook."""
+    return (
+        text
+        if text.isascii()
+        else unicodedata.normalize("NFC", text.encode(errors="replace").decode())
+    )
+
+
 def natural_order(name: str) -> tuple[str, str]:
     """A sort key that puts 'trial 2' before 'Trial 10'."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name.casefold()), name

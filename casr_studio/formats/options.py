@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
 from casr_studio.core.errors import InputError
-from casr_studio.formats.parsing.times import number
 
 _CHOICES = {
     "kind": ("labels", "features", "both", "probabilities", "mapping", "ignore"),
@@ -57,8 +58,8 @@ class ReadOptions:
             value = _encoding(value)
         if option == "columns":
             value = tuple(heading.strip() for heading in value.split(","))
-        if option == "offset" and (value := number(value)) is None:
-            raise InputError(f"{text!r} is not an offset. Give seconds, such as 2.5 or -5.")
+        if option == "offset":
+            value = _seconds(value)
         if option == "base":
             value = int(value)
         return replace(self, **{option: value})
@@ -70,6 +71,13 @@ def _encoding(name: str) -> str:
     except (LookupError, ValueError):
         raise InputError(f"{name!r} is no encoding. Give one such as utf-8 or cp1250.") from None
     return name
+
+
+def _seconds(text: str) -> float:
+    with suppress(ValueError):
+        if math.isfinite(seconds := float(text.replace(",", "."))):
+            return seconds
+    raise InputError(f"{text!r} is not an offset. Give seconds, such as 2.5 or -5.")
 
 
 def _rate(text: str) -> float:

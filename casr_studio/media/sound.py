@@ -7,11 +7,8 @@ from pathlib import Path
 import av
 import numpy as np
 from av.container import InputContainer
-from numpy.typing import NDArray
 
-from casr_studio.media.video.containers import open_container
-
-Samples = NDArray[np.int16]
+from casr_studio.media.video.containers import Samples, open_container
 
 _LEAD_IN_SECONDS = 0.5
 _GAP_SECONDS = 0.05

@@ -7,7 +7,7 @@ from casr_studio.core.errors import InputError, did_you_mean
 from casr_studio.core.labels import BACKGROUND_COLOUR, BACKGROUND_NAMES, BLANK, Label, label_colour
 from casr_studio.core.tracks import Role
 from casr_studio.core.words import listed
-from casr_studio.formats.parsing.text import composed
+from casr_studio.formats.names import composed
 from casr_studio.project.history import History, Scope, StepKind
 from casr_studio.project.store import Store
 

@@ -18,7 +18,7 @@ from casr_studio.formats.mapping import own_mapping, read_mapping
 from casr_studio.formats.names import file_names, similar_labels, unique
 from casr_studio.formats.options import ReadOptions
 from casr_studio.formats.sheet import MOST_FRAMES, Sheet
-from casr_studio.workflows.label_files import (
+from casr_studio.workflows.importing.label_files import (
     LABELLING,
     Videos,
     findings_in,

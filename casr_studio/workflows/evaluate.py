@@ -20,7 +20,7 @@ from casr_studio.formats.names import similar_labels
 from casr_studio.formats.options import ReadOptions
 from casr_studio.formats.pairing import recording_name
 from casr_studio.formats.sheet import Sheet
-from casr_studio.workflows.label_files import Videos
+from casr_studio.workflows.importing.label_files import Videos
 from casr_studio.workflows.truths import with_truths
 
 

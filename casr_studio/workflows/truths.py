@@ -16,7 +16,7 @@ from casr_studio.formats.names import bare_name, pairing_key
 from casr_studio.formats.options import ReadOptions
 from casr_studio.formats.pairing import recording_name
 from casr_studio.formats.sheet import Sheet
-from casr_studio.workflows.label_files import (
+from casr_studio.workflows.importing.label_files import (
     LABELLING,
     findings_in,
     labels_in,

@@ -19,10 +19,11 @@ from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.tracks import Role
 from casr_studio.formats.events import UNLABELLED_WORD, Events
 from casr_studio.formats.labels.export import Export
+from casr_studio.formats.names import composed
 from casr_studio.formats.parsing.columns import LABEL
 from casr_studio.formats.parsing.source import Source
 from casr_studio.formats.parsing.table import MISSING, Row, is_blank, key_of
-from casr_studio.formats.parsing.text import composed, one_line, split_lines, unquoted, write_text
+from casr_studio.formats.parsing.text import one_line, split_lines, unquoted, write_text
 from casr_studio.formats.parsing.times import is_time
 from casr_studio.formats.sheet import MOST_FRAMES, Sheet
 

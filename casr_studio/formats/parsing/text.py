@@ -48,15 +48,6 @@ def decode(data: bytes, path: Path, encoding: str | None = None) -> tuple[str, s
     return unicodedata.normalize("NFC", text.lstrip("\ufeff").rstrip("\x1a")), encoding
 
 
-def composed(text: str) -> str:
-    """Join accents to their letters, as `decode` does, in text from escapes or a workbook."""
-    return (
-        text
-        if text.isascii()
-        else unicodedata.normalize("NFC", text.encode(errors="replace").decode())
-    )
-
-
 def read_text(path: Path, most: int = MOST_BYTES) -> str:
     return decode(read_bytes(path, most), path)[0]
 

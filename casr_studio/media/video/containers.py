@@ -8,12 +8,15 @@ from pathlib import Path
 from typing import TypeAlias
 
 import av
+import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
+from numpy.typing import NDArray
 
 from casr_studio.core.errors import InputError
 
 Packet: TypeAlias = "av.Packet[av.VideoStream]"
+Samples: TypeAlias = NDArray[np.int16]
 
 BYTE_STREAMS = ("mpegts", "mpeg", "mpegvideo", "h264", "hevc", "m4v", "mjpeg")
 """Formats without an index, in which a byte offset is the surest way to seek."""

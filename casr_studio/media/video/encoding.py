@@ -12,7 +12,7 @@ from av.video.frame import PictureType
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from casr_studio.core.files import replacing
-from casr_studio.media.sound import Samples
+from casr_studio.media.video.containers import Samples
 
 SOUND_RATE = 48_000
 

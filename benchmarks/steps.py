@@ -35,7 +35,7 @@ def clock(device):
 
 def plain_loss(network, pieces, classes):
     """Return the loss by the plain definitions, with no padding but what C2F-TCN needs."""
-    if isinstance(network, C2fTcn):  # It has no kernels.
+    if isinstance(network, C2fTcn):  # On a CPU its one kernel, a matrix product, stays on.
         return network.loss(network(pieces), classes)
     # The kernels take no axis of pieces.
     outputs = [network.run(features[None]) for features in pieces]

@@ -48,11 +48,14 @@ def test_padding_changes_no_output_loss_or_gradient(name, lengths):
 
 
 @every_backbone
-def test_an_unpadded_piece_gives_the_same_without_the_kernels(name, monkeypatch):
-    network, features = build(name, SIZE).double().eval(), torch.randn(150, 5).double()
-    (fast,) = network([features])
+def test_unpadded_pieces_give_the_same_without_the_kernels(name, monkeypatch):
+    network, batch = build(name, SIZE).double().eval(), batch_of((150,), 150)
+    fast = network.assess(batch)
     monkeypatch.setattr("torch.is_autocast_enabled", lambda *_: True)  # Which rules them out.
-    torch.testing.assert_close(network([features])[0], fast)
+    plain = network.assess(batch)
+
+    torch.testing.assert_close(plain, fast)
+    torch.testing.assert_close(descent(network, plain.loss), descent(network, fast.loss))
 
 
 @every_backbone

@@ -9,7 +9,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from casr_studio.nets.batch import masked
-from casr_studio.nets.kernels import kernels_suit, stacks
+from casr_studio.nets.kernels import is_plain_cpu, kernels_suit, stacks
+from casr_studio.nets.kernels.convolution import as_one_product
 
 DROPOUT = 0.5
 
@@ -29,7 +30,8 @@ class Convs(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """Apply a lone, undilated convolution."""
-        return convolve(x, (self.weight.squeeze(0), self.bias.squeeze(0)))
+        layer = self.weight.squeeze(0), self.bias.squeeze(0)
+        return as_one_product(x, *layer) if is_plain_cpu(x) and x.ndim == 3 else convolve(x, layer)
 
     def layers(self, like: Tensor) -> list[Layer]:
         """Return each convolution in the input's precision: one cast, not autocast's many."""

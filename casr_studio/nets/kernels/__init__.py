@@ -1,12 +1,17 @@
-"""CPU speed-ups with hand-written gradients, each tested equal to its plain definition.
+"""CPU speed-ups, each tested equal to its plain definition.
 
-They take one unpadded piece, and write into slices of tensors, which not every GPU gets right.
+Most take one unpadded piece and have a hand-written gradient. They write into slices of tensors,
+which not every GPU gets right.
 """
 
 import torch
 from torch import Tensor
 
 
+def is_plain_cpu(x: Tensor) -> bool:
+    return x.is_cpu and not torch.is_autocast_enabled("cpu")
+
+
 def kernels_suit(x: Tensor, inside: Tensor | None = None) -> bool:
-    """Say whether a kernel may stand in for the definition, given its input and mask."""
-    return x.is_cpu and x.ndim == 2 and inside is None and not torch.is_autocast_enabled("cpu")
+    """Say whether a kernel for one piece may stand in for the definition."""
+    return is_plain_cpu(x) and x.ndim == 2 and inside is None

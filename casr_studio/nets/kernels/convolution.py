@@ -7,6 +7,7 @@ Each tap is one matrix product, which has little overhead and skips the padding.
 """
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 
@@ -18,6 +19,13 @@ def convolve(x: Tensor, weight: Tensor, start: Tensor, dilation: int = 1) -> Ten
         y[dilation:].addmm_(x[:-dilation], taps[0])
         y[:-dilation].addmm_(x[dilation:], taps[-1])
     return y
+
+
+def as_one_product(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """Convolve pieces × steps × inputs without dilation. On wide layers this beats `conv2d`."""
+    taps = weight.shape[1]
+    windows = F.pad(x, (0, 0, taps // 2, taps // 2)).unfold(1, taps, 1).mT
+    return F.linear(windows.flatten(2), weight.flatten(1), bias)
 
 
 def input_gradient(

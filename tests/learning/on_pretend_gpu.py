@@ -8,6 +8,7 @@ import runpy
 import sys
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import torch
 
@@ -51,7 +52,9 @@ def against_the_cpu(name):
     style = replace(devices.step_style(GPU), pieces=2)
     on_cpu = toy_objective(name)
     start = learned(on_cpu)
-    expected = fit(on_cpu, batches, replace(style, device=CPU), 0)
+    # Adam magnifies rounding, so the CPU runs the definitions too. tests/nets checks its kernels.
+    with patch("casr_studio.nets.backbones.layers.is_plain_cpu", lambda x: False):
+        expected = fit(on_cpu, batches, replace(style, device=CPU), 0)
     with TOOL["Pretend"]():
         objective, shapes = toy_objective(name, GPU), set()
 

@@ -117,7 +117,8 @@ def through_the_window(data, video, out):
     yield (
         "Import",
         after(
-            lambda: window.controllers.transfers.take([data]), window.controllers.transfers.incoming
+            lambda: window.controllers.transfers.take([data], review=False),
+            window.controllers.transfers.incoming,
         ),
     )
     settle()

@@ -68,3 +68,11 @@ def recording_with(project, tmp_path):
         return recording
 
     return make
+
+
+@pytest.fixture(params=["own", "public"])
+def case_folder(request):
+    """Where `tests.misreads.write_case` takes its files from."""
+    return (
+        request.getfixturevalue("shared") / "data" / "cases" if request.param == "public" else None
+    )

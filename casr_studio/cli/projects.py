@@ -1,13 +1,21 @@
 """`casr add` and `casr export`: a project's way in and out, without the window."""
 
+import glob
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from casr_studio.cli.terminal import notice, progress_bar, remedy
 from casr_studio.core.errors import InputError
+from casr_studio.core.progress import Part
 from casr_studio.core.words import counted
+
+if TYPE_CHECKING:
+    from casr_studio.workflows.importing.look import Drop
+
+_OF_ONE_FILE = ("recording", "offset", "columns")
 
 ProjectFolder = Annotated[Path, typer.Argument(metavar="PROJECT", help="A project's folder.")]
 
@@ -20,37 +28,71 @@ def add(
     ],
     answer: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=VALUE", help="Settle what a file leaves open, as in fps=30."),
+        typer.Option(
+            metavar="[FILES:]NAME=VALUE",
+            help="Settle what files leave open, as in fps=30 or '*.csv:kind=both'.",
+        ),
     ] = None,
+    dry_run: Annotated[
+        bool,
+        typer.Option("--dry-run", help="Print what each file would become, and change nothing."),
+    ] = False,
 ) -> None:
     """Add videos, features, labels or a colleague's project, making the project if it is new.
 
     Example: casr add salads.casr videos/ observations.boris
     """
+    from casr_studio.analysis.typesetting import as_text
     from casr_studio.project.project import Project
     from casr_studio.project.store import is_project
-    from casr_studio.workflows.importing.apply import add_files
+    from casr_studio.workflows.importing.apply import Outcome, apply
+    from casr_studio.workflows.importing.entries import HEADINGS
     from casr_studio.workflows.importing.merging import merge_project
+    from casr_studio.workflows.importing.plan import plan
 
-    answers = dict(text.partition("=")[::2] for text in answer or ())
-    opened = Project.open(folder) if is_project(folder) else Project.create(folder)
-    with opened as project, progress_bar() as monitor:
-        files = [path for path in paths if not is_project(path)]
-        outcome = add_files(project, files, monitor=monitor, answers=answers)
-        for path in filter(is_project, paths):
-            with Project.open(path) as other:
-                outcome.problems += map(InputError, merge_project(project, other, monitor))
-        total = len(project)
+    with ExitStack() as stack, progress_bar() as monitor:
+        drop = _looked_at([path for path in paths if not is_project(path)], answer or [])
+        project = stack.enter_context(Project.open(folder)) if is_project(folder) else None
+        planned = plan(project, drop, monitor=Part(monitor, 0, 0.7))
+        if dry_run:
+            outcome, summary = Outcome.of(planned), "Nothing was changed."
+        else:
+            project = project or stack.enter_context(Project.create(folder))
+            outcome = apply(project, planned, Part(monitor, 0.7, 1))
+            for path in filter(is_project, paths):
+                with Project.open(path) as other:
+                    outcome.problems += map(InputError, merge_project(project, other, monitor))
+            summary = f"{folder} has {counted(len(project), 'recording')}."
+    if dry_run:
+        typer.echo(as_text([HEADINGS, *planned.table()], len(HEADINGS)))
     for line in outcome.notes:
         notice(line)
     for path in outcome.checkpoints:
         notice(f"{path.name} is a model, and was left out. Drop it on the window to add it.")
     errors = [str(problem) for problem in outcome.problems]
-    errors += [f"{e} {remedy(e, f'--answer {e.option}=')}" for _, e in outcome.questions]
+    for request, question in outcome.questions:
+        # Any other answer may well serve every file.
+        file = f"{glob.escape(request.path.name)}:" if question.option in _OF_ONE_FILE else ""
+        errors.append(f"{question} {remedy(question, f'--answer {file}{question.option}=')}")
     for error in errors:
         notice(f"error: {error}")
-    notice(f"{folder} has {counted(total, 'recording')}.")
+    notice(summary)
     raise typer.Exit(1 if errors else 0)
+
+
+def _looked_at(paths: list[Path], answers: list[str]) -> "Drop":
+    from casr_studio.workflows.importing.look import look
+
+    parts = [
+        (*name.rpartition(":")[::2], value)
+        for name, _, value in (a.partition("=") for a in answers)
+    ]
+    drop = look(paths, {option: value for files, option, value in parts if not files})
+    for files, option, value in (part for part in parts if part[0]):
+        if not (meant := [request for request in drop.requests if request.path.match(files)]):
+            raise InputError(f"No file that is being added matches {files!r}. Check the answer.")
+        drop = drop.answered(meant, option, value)
+    return drop
 
 
 def export(

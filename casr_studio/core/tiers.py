@@ -1,5 +1,6 @@
 """Tiers: the things that a project codes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 MAIN_TIER = 1
@@ -18,3 +19,14 @@ class Tier:
     subject: str = ""
     category: str = ""
     """It holds the labels of this category."""
+
+
+def takes_main_tier(tracks: Sequence[str], tiers: Sequence[str]) -> int | None:
+    """Return which of a file's tracks goes to the main tier, which is the first of `tiers`.
+
+    If the file has no track for that tier, its first new one does, since files often call one
+    thing by a name of their own each.
+    """
+    if "" in tracks or tiers[0] in tracks:
+        return None
+    return next((index for index, name in enumerate(tracks) if name not in tiers), None)

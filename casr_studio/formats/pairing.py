@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from casr_studio.core.errors import AmbiguousError
@@ -44,14 +45,30 @@ class Recordings:
             if name not in self._by_key[key]:
                 self._by_key[key].append(name)
 
+    def remove(self, name: str) -> None:
+        del self._files[name]
+        for names in self._by_key.values():
+            if name in names:
+                names.remove(name)
+
+    def named_within(self, name: str) -> str | None:
+        """Find the one recording whose name is followed by words that a tracker added."""
+        heads = [name[: match.start()] for match in re.finditer(r"[_. -](?=\D)", name)]
+        known = next(filter(None, map(self.all_named, reversed(heads))), [])
+        return known[0] if len(known) == 1 else None
+
+    def nearest(self, names: Sequence[str], path: Path) -> str | None:
+        """Choose among recordings of one name the nearest to a file, in the tree of folders."""
+        return self._nearest(names, path.name, (), path)
+
     def all_named(self, name: str) -> list[str]:
         return self._by_key.get(pairing_key(name), [])
 
     def of_file(self, path: Path, name: str = "") -> str | None:
-        """Find the recording that a file is named after, nearest in the tree of folders."""
+        """Find the recording that a file is named after."""
         # A video may itself be called 'trial_labels', which pairing would shorten to 'trial'.
         known = self.all_named(bare_name(path.name)) or self.all_named(name or recording_name(path))
-        return self._nearest(known, path.name, (), path)
+        return self.nearest(known, path)
 
     def of_video(self, video_path: str, near: Path) -> str | None:
         """Find the recording of a video that the file `near` names, perhaps with its folders."""
@@ -66,10 +83,24 @@ class Recordings:
 
         A file for one video may also be named after its recording, which `name` overrides.
         """
-        pairs = [(sheet, self.of_video(sheet.video_path, path)) for sheet in sheets]
+        videos = {sheet.video_path for sheet in sheets if not sheet.camera}
+        pairs: list[tuple[Sheet, str | None]] = []
+        for sheet in sheets:
+            try:
+                pairs.append((sheet, self.of_video(sheet.video_path, path)))
+            except AmbiguousError as error:
+                if len(videos) == 1:
+                    raise
+                # One answer cannot serve several videos, and this one must not block the others.
+                problem = f"{error} Name its folder in the file."
+                pairs.append(
+                    (
+                        replace(sheet, problem=problem, video_path=sheet.video or ""),
+                        min(error.choices),
+                    )
+                )
         pairs = self._without_namesakes(pairs, path)
         paired = {own for _, own in pairs if own}
-        videos = {sheet.video_path for sheet in sheets if not sheet.camera}
         if len(videos) == 1 and not sheets[0].is_part:
             if not paired:
                 own = self.of_file(path, name)

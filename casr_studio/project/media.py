@@ -32,8 +32,7 @@ class Media:
     @classmethod
     def of_features(cls, features: FeatureSource) -> "Media":
         """Without a video, the feature rows are the frames."""
-        steps, rate = features.steps, features.steps_per_second
-        return cls(Timebase.uniform(steps, rate) if rate else Timebase(steps), None, features)
+        return cls(features.timebase(), None, features)
 
     @property
     def video_problem(self) -> str:
@@ -74,12 +73,18 @@ class Media:
         """Add a grid for the features and for each new length, asking where none is obvious."""
         grids = {grid.steps: grid for grid in self.grids}
         features = self.features
-        if features and features.steps_per_second and self.video:
-            grids[features.steps] = Grid(features.steps, steps_per_second=features.steps_per_second)
+        if features and self.video and (own := features.grid(self.timebase)):
+            if (
+                own.steps == self.timebase.frames
+                and abs(own.start_seconds or 0) * self.timebase.fps > 0.5
+            ):
+                # A grid goes by its length, and that of the frames means the frames themselves.
+                features = replace(features, steps=own.steps + 1, spare_row=True)
+            grids[features.steps] = replace(own, steps=features.steps)
         for steps in sorted({*lengths, *([features.steps] if features else [])} - set(grids)):
             grids[steps] = self.timebase.align(steps, subject, how)
         grids.pop(self.timebase.frames, None)
-        return replace(self, grids=tuple(grids.values()))
+        return replace(self, features=features, grids=tuple(grids.values()))
 
     def alignments(self) -> list[str]:
         """Describe every grid that was inferred or chosen, and is not simply the frames."""
@@ -87,7 +92,7 @@ class Media:
         return [
             f"{'Features' if grid.steps == steps else 'Labels'}: {self.timebase.describe(grid)}"
             for grid in self.grids
-            if grid.steps_per_second is None
+            if grid.steps_per_second is None or grid.start_seconds
         ]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from casr_studio.core.errors import InputError, did_you_mean
-from casr_studio.core.tiers import MAIN_TIER, Tier
+from casr_studio.core.tiers import MAIN_TIER, Tier, takes_main_tier
 from casr_studio.core.words import listed
 from casr_studio.project.store import Store
 
@@ -49,14 +49,12 @@ class TierSet:
         return self._store.write("INSERT INTO tiers (name) VALUES (?)", name)
 
     def of_file(self, names: Sequence[str]) -> list[int]:
-        """Give each of a file's tracks a tier: that of its name, where the project has one.
-
-        If the file has no track for the main tier, its first new one goes there, since files
-        often call one thing by a name of their own each.
-        """
+        """Give each of a file's tracks a tier: that of its name, or the main one."""
         ids = [self.find(name) if name else MAIN_TIER for name in names]
-        if MAIN_TIER not in ids and None in ids:
-            first = ids.index(None)
+        if (
+            None in ids
+            and (first := takes_main_tier(names, [own.name for own in self])) is not None
+        ):
             ids[first] = MAIN_TIER
             if len(names) > 1 and not self[MAIN_TIER].name:
                 self._store.write("UPDATE tiers SET name = ? WHERE id = ?", names[first], MAIN_TIER)

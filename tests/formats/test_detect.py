@@ -76,6 +76,7 @@ def test_what_content_cannot_decide_is_asked(saved, text, choices):
         (table(",n_x,n_y,n_p,a,b", FRAMES, X, Y, X, A, B), 3, "..aaa.bb"),
         (table("n_x,n_y,n_p,Probability_a,a", X, Y, X, TIMES, A), 3, "..aaa..."),
         (table("x,y,Phase", X, Y, "11122222"), 2, "11122222"),
+        (table("x,y,Phase", X * 4, Y * 4, [""] * 30 + ["a"] * 2), 2, "." * 30 + "aa"),
         (table("time,x,y,label", [1.7e9 + t for t in TIMES], X, Y, "aaabbbbb"), 2, "aaabbbbb"),
     ],
 )

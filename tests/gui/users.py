@@ -6,6 +6,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication
 
 from casr_studio.gui.app.window import Window
+from casr_studio.gui.dialogs.importing import PlanDialog
 from tests.timelines import drawn
 
 LEFT = Qt.MouseButton.LeftButton
@@ -52,7 +53,8 @@ class User:
         """Wait for every job, and for the window to catch up."""
         self.qtbot.waitUntil(lambda: self.window.idle, timeout=240_000)
 
-    def drop(self, *paths):
+    def drop(self, *paths, agree=True):
+        """Drop files and, if their plan is shown, `agree` to it."""
         data = QMimeData()
         data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
         offered = Qt.DropAction.CopyAction | Qt.DropAction.MoveAction
@@ -63,6 +65,9 @@ class User:
             assert event.isAccepted()
         assert drop.dropAction() == Qt.DropAction.CopyAction
         self.wait_for_files()
+        if agree and isinstance(self.dialog, PlanDialog):
+            self.press("Return")
+            self.wait_for_files()
 
     def wait_for_files(self):
         transfers = self.window.controllers.transfers

@@ -4,11 +4,14 @@ import numpy as np
 import pytest
 
 from casr_studio import Project
-from casr_studio.core.errors import AmbiguousError, InputError
+from casr_studio.core.errors import AmbiguousError, Cancelled, InputError
 from casr_studio.core.tracks import Role
 from casr_studio.project import track_list
-from casr_studio.workflows.importing.apply import WAIT, add_files
+from casr_studio.workflows.importing.answers import WAIT
+from casr_studio.workflows.importing.apply import add_files, apply
+from casr_studio.workflows.importing.look import look
 from casr_studio.workflows.importing.merging import merge_project
+from casr_studio.workflows.importing.plan import plan
 from tests.scenes import script_labels, write_dataset, write_features, write_lines
 from tests.timelines import drawn
 from tests.videos import write_barcoded
@@ -85,10 +88,86 @@ def test_videos_of_one_name_in_two_folders_stay_apart(project, tmp_path):
 def test_notes_among_videos_do_not_become_a_recording(project, tmp_path):
     write_lines(tmp_path / "all" / "notes.txt", ["hello"])
     write_barcoded(tmp_path / "all" / "clip.mp4", 5)
-    (problem,) = add_files(project, [tmp_path / "all"]).problems
+    write_lines(tmp_path / "all" / "tally.txt", ["yes", "yes"])
+    outcome = add_files(project, [tmp_path / "all"])
     project.add(write_barcoded(tmp_path / "later.mp4", 5))
-    assert "notes.txt" in str(problem)
+    assert "notes.txt" in str(outcome.questions[0].error)
+    assert "tally.txt" in str(outcome.problems[0])
     assert (project.names, project.labels.names) == (["clip", "later"], [])
+
+
+def test_dropped_notes_are_asked_about(project, tmp_path):
+    path = write_lines(tmp_path / "notes.txt", ["Call Anna", "Order more bedding"])
+    (question,) = add_files(project, [path]).questions
+    add_files(project, [question.request.answered("kind", "ignore")])
+    assert (project.names, project.count_steps()) == ([], 0)
+    assert project.add(path, kind="labels").labels() == ["Call Anna", "Order more bedding"]
+
+
+def test_a_misspelled_option_is_refused(project, tmp_path):
+    with pytest.raises(InputError, match=r"no option 'fsp'.*mean 'fps'"):
+        project.add(write_lines(tmp_path / "clip.txt", "aabb"), fsp=30)
+    assert project.names == []
+
+
+def test_a_bundle_whose_name_says_nothing_changes_no_split(project, tmp_path):
+    project.add(write_lines(tmp_path / "a.txt", "xxyy"))
+    with pytest.raises(InputError, match="'train' or 'test'"):
+        project.add(write_lines(tmp_path / "latest.bundle", ["a.txt"]))
+    assert not project["a"].test
+
+
+def test_planning_changes_nothing_and_applying_is_one_transaction_and_one_step(project, tmp_path):
+    with Project.open(project.folder) as other:
+        versions = {other.outside_version}
+
+        class Watcher:
+            def report(self, progress):
+                versions.add(other.outside_version)
+
+        planned = plan(project, look([write_dataset(tmp_path / "data")]), monitor=Watcher())
+        assert not project.has_written
+        apply(project, planned, Watcher())
+        assert (len(versions), len(other), other.count_steps()) == (1, 3, 1)
+    project.undo()
+    assert (project.names, project.labels.names) == ([], [])
+
+
+def test_cancelling_an_import_leaves_nothing(project, tmp_path):
+    class Impatient:
+        def report(self, progress):
+            if progress.done > 3:
+                raise Cancelled
+
+    with pytest.raises(Cancelled):
+        apply(project, plan(project, look([write_dataset(tmp_path / "data")])), Impatient())
+    assert project.names == []
+
+
+def test_files_of_one_class_each_make_one_truth_however_they_arrive(project, tmp_path):
+    project.add(write_barcoded(tmp_path / "video_1.mp4", 6, fps=10))
+    project.add(write_lines(tmp_path / "gt" / "a_test.txt", ["video_1 0.0 0.2"]))
+    recording = project.add(write_lines(tmp_path / "gt" / "b_test.txt", ["video_1 0.3 0.5"]))
+    assert (list(recording.tracks()), drawn(recording.segmentation())) == (["Truth"], "aa.bb.")
+
+
+def test_a_log_as_long_as_its_video_still_starts_at_its_own_time(project, tmp_path):
+    recording = project.add(write_barcoded(tmp_path / "clip.mp4", 10, fps=10))
+    rows = [f"{(3 + row) / 10},{row},0.5" for row in range(10)]
+    project.add(write_lines(tmp_path / "clip.csv", ["time,x,y", *rows]))
+    media = recording.media
+    step = media.timebase.steps_at(5, media.grid(media.features.steps))
+    assert media.features.load()[step, 0] == 2
+
+
+def test_a_trackers_other_copies_of_its_poses_are_left_out(project, tmp_path):
+    write_barcoded(tmp_path / "m1.mp4", 3)
+    header = ["scorer,D,D", "bodyparts,nose,nose", "coords,x,y"]
+    for ending in ("", "_filtered"):
+        path = tmp_path / f"m1DLC_resnet50_aJan1shuffle1_10{ending}.csv"
+        write_lines(path, [*header, "0,1.5,2", "1,3,4", "2,5,6"])
+    outcome = add_files(project, tmp_path.glob("m1*"))
+    assert (outcome.problems, project["m1"].media.features.path) == ([], path)
 
 
 def test_timed_labels_wait_for_their_videos(project, tmp_path):

@@ -1,10 +1,11 @@
 """What the columns of a table with a row per step hold: measurements, clocks, text or answers.
 
-Projects store only a table's path, so the choice and order of `features` must never change.
+Projects store only a table's path, so the choice and order of `features` may change only
+for files that are read from now on, and not for those that the `first_release` recorded.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -44,10 +45,23 @@ class Layout:
     """The headings that tell the columns apart best. `header` may be a row of units."""
 
 
-def layout_of(source: Source) -> Layout | None:
+def layout_of(source: Source, *, first_release: bool = False) -> Layout | None:
     """Find the separator that gives the most columns of numbers, and the header above them."""
-    layouts = [_layout(split, rows) for split, rows in source.openings]
-    return max(filter(None, layouts), key=_merit, default=None)
+    layouts = {split: _layout(split, rows) for split, rows in source.openings}
+    if not first_release and layouts.get("\t"):
+        layouts.pop(" ", None)  # Spaces in headings and labels part no columns then.
+    best = max(filter(None, layouts.values()), key=_merit, default=None)
+    if best is None or first_release:
+        return best
+    # A column of labels may start with many empty cells.
+    late = [
+        column
+        for column in best.features
+        if key_of(best.header[column]) in columns.SURE_LABEL
+        and all(is_blank(row[column]) for row in best.sample)
+    ]
+    features = [column for column in best.features if column not in late]
+    return replace(best, features=features, texts=best.texts + late) if features else None
 
 
 def _merit(layout: Layout) -> tuple[bool, int]:
@@ -126,15 +140,19 @@ def _is_steady(values: list[float]) -> bool:
     )
 
 
-def read_columns(source: Source) -> tuple[Layout, dict[int, NDArray[np.float64]]]:
+def read_columns(
+    source: Source, *, first_release: bool = False
+) -> tuple[Layout, dict[int, NDArray[np.float64]]]:
     """Return every feature and clock column by its number, with NaN for empty cells."""
-    return _parsed(source.path, digest_of(source.path))
+    return _parsed(source.path, first_release, digest_of(source.path))
 
 
 @lru_cache(maxsize=2)
-def _parsed(path: Path, _digest: str) -> tuple[Layout, dict[int, NDArray[np.float64]]]:
+def _parsed(
+    path: Path, first_release: bool, _digest: str
+) -> tuple[Layout, dict[int, NDArray[np.float64]]]:
     source = Source(path)
-    layout = layout_of(source)
+    layout = layout_of(source, first_release=first_release)
     if layout is None:
         raise InputError(f"{path.name} has no columns of numbers to use as features. Check it.")
     wanted = layout.features + layout.clocks

@@ -40,7 +40,7 @@ def read_poses(source: Source) -> Poses:
 @np.errstate(all="ignore")
 def read(source: Source, wanted: Wanted) -> Stream:
     """Read a table and fill its gaps. Rows missing in time are added unless `wanted.steps` fit."""
-    layout, values = read_columns(source)
+    layout, values = read_columns(source, first_release=wanted.first_release)
     answers = _answer_columns(layout, values, wanted)
     features = [column for column in layout.features if column not in answers]
     if not features:

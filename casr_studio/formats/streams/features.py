@@ -50,16 +50,25 @@ class FeatureSource:
     """Whether a table's rows lie at their frame numbers, and not merely in order."""
     labelled: bool = False
     """Whether a table's columns of answers are left out."""
+    spare_row: bool = False
+    """Whether the last row is given twice."""
     digest: str = ""
     stamp: str = field(default="", compare=False)
 
     def load(self) -> Rows:
         """Return steps × width floats. Those of a large array are read as they are indexed."""
         self.check_unchanged()
-        wanted = Wanted(self.key, None if self.placed else self.steps, self.placed, self.labelled)
-        stored = read_stream(self.path, wanted).array
+        wanted = Wanted(
+            self.key,
+            None if self.placed else self.steps - self.spare_row,
+            self.placed,
+            self.labelled,
+        )
+        stored = read_stream(self.path, wanted._replace(first_release=not self.digest)).array
         self.check_unchanged()
         array = stored.transpose() if self.transposed else stored
+        if self.spare_row:
+            array = np.vstack([array, array[-1:]])
         if array.shape != (self.steps, self.width):
             raise changed(self.path)
         if array.dtype.kind == "f" and array.dtype.isnative and array.dtype.itemsize <= 8:

@@ -18,6 +18,7 @@ class Wanted(NamedTuple):
     placed: bool = True
     labelled: bool | None = None
     width: int | None = None
+    first_release: bool = False
 
 
 @dataclass(frozen=True)

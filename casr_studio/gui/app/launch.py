@@ -75,7 +75,8 @@ def main() -> None:
     if arguments.demo:
         QTimer.singleShot(0, window, window.controllers.modeller.open_demo)
     if arguments.paths:
-        QTimer.singleShot(0, window, lambda: window.controllers.transfers.take(arguments.paths))
+        take, review = window.controllers.transfers.take, not arguments.screenshot
+        QTimer.singleShot(0, window, lambda: take(arguments.paths, review=review))
     sys.exit(application.exec())
 
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 from PySide6.QtCore import QObject, QSettings, QUrl, Signal
 from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QApplication, QFileDialog, QWidget
+from PySide6.QtWidgets import QApplication, QDialog, QFileDialog, QWidget
+from shiboken6 import isValid
 
 from casr_studio.core.errors import InputError
 from casr_studio.core.progress import Monitor
@@ -27,7 +28,8 @@ if TYPE_CHECKING:
     from casr_studio.gui.dialogs.exporting import ExportChoice
     from casr_studio.workflows.export import Exported
     from casr_studio.workflows.importing.apply import Outcome, Question
-    from casr_studio.workflows.importing.look import Request
+    from casr_studio.workflows.importing.entries import Plan
+    from casr_studio.workflows.importing.look import Drop, Request
 
 Result = TypeVar("Result")
 
@@ -58,8 +60,8 @@ class Transfers(QObject):
     def open_questions(self) -> list[str]:
         return [str(question.error) for question in self._questions]
 
-    def take(self, paths: Sequence[Path]) -> None:
-        """Open or merge any project among the paths, and add the rest to it."""
+    def take(self, paths: Sequence[Path], *, review: bool = True) -> None:
+        """Open or merge any project among the paths, and add the rest, after a `review`."""
         paths = [path.parent if path.name == FILE_NAME else path for path in paths]
         projects = [path for path in paths if is_project(path)]
         files = [path for path in paths if path not in projects]
@@ -68,7 +70,7 @@ class Transfers(QObject):
             for other in projects[1:]:
                 self._merge(other)
             if files:
-                self._add(files)
+                self._add(files, review=review)
 
         earlier = None if projects or self._session.project else self._opener.project_with(files)
         if earlier:
@@ -169,7 +171,7 @@ class Transfers(QObject):
         else:
             self._session.tell([success])
 
-    def _add(self, items: Sequence[Path | Request]) -> None:
+    def _add(self, items: Sequence[Path | Request], *, review: bool = False) -> None:
         is_new, self._edited_since_drop = self._session.project is None, False
         if is_new:
             first = (items[0] if isinstance(items[0], Path) else items[0].path).resolve()
@@ -178,17 +180,52 @@ class Transfers(QObject):
             )
         current = self._session.recording.name if self._session.recording else None
 
-        def work(project: Project, monitor: Monitor) -> Outcome:
-            from casr_studio.workflows.importing.apply import add_files
+        from casr_studio.workflows.importing.apply import Outcome, apply
+        from casr_studio.workflows.importing.look import look
+        from casr_studio.workflows.importing.plan import Readings, plan
 
-            return add_files(project, items, current, monitor)
+        readings = Readings()
 
-        def show(outcome: Outcome) -> None:
-            if is_new and self.incoming.idle and not outcome.questions and not outcome.checkpoints:
+        def planned(drop: Drop, project: Project, monitor: Monitor) -> Plan:
+            return plan(project, drop, current, monitor, readings)
+
+        def added(drop: Drop, project: Project, monitor: Monitor) -> Outcome:
+            # The project may have changed while the plan was shown.
+            return apply(project, planned(drop, project, monitor), monitor)
+
+        def work(project: Project, monitor: Monitor) -> Plan | Outcome:
+            first = planned(look(items, monitor=monitor), project, monitor)
+            return first if review and first.deserves_a_look else apply(project, first, monitor)
+
+        def show(result: Plan | Outcome) -> None:
+            if not isinstance(result, Outcome):
+                self._review(
+                    result,
+                    lambda drop, then: self._run(self.incoming, partial(planned, drop), then),
+                    lambda drop: self._run(self.incoming, partial(added, drop), show),
+                ).rejected.connect(lambda: show(Outcome()))
+                return
+            if is_new and self.incoming.idle and not result.questions and not result.checkpoints:
                 self._opener.discard_if_empty()
-            self._show_outcome(outcome)
+            self._show_outcome(result)
 
         self._run(self.incoming, work, show)
+
+    def _review(
+        self,
+        first: Plan,
+        replan: Callable[[Drop, Callable[[Plan], None]], None],
+        add: Callable[[Drop], None],
+    ) -> QDialog:
+        from casr_studio.gui.dialogs.importing import PlanDialog
+
+        def show(planned: Plan) -> None:
+            if isValid(dialog):
+                dialog.show_plan(planned)
+
+        dialog = PlanDialog(self._window, first, lambda drop: replan(drop, show), add)
+        dialog.open()
+        return dialog
 
     def _show_outcome(self, outcome: Outcome) -> None:
         session, names = self._session, outcome.recordings
@@ -230,7 +267,7 @@ class Transfers(QObject):
         if not self._questions:
             return
         from casr_studio.formats.options import ReadOptions
-        from casr_studio.workflows.importing.apply import WAIT
+        from casr_studio.workflows.importing.answers import WAIT
 
         error = self._questions[0].error
         # One answer serves every file of a folder that raises the same question.

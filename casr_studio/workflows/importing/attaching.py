@@ -7,75 +7,79 @@ from pathlib import Path
 from casr_studio.core.errors import CasrError, InputError
 from casr_studio.core.progress import SILENT, Monitor, Progress
 from casr_studio.core.streams import StreamKind, fingerprint_of
-from casr_studio.core.timebase import obvious_stride
+from casr_studio.core.timebase import Timebase, obvious_stride
+from casr_studio.formats.pairing import shared_tail
 from casr_studio.formats.streams.features import FeatureSource, open_features
 from casr_studio.media.video.reader import open_video
 from casr_studio.project.media import Media
 from casr_studio.project.project import Project
 from casr_studio.project.recording import Recording
-from casr_studio.workflows.importing.pairing import twin_name
 
 
-def _reoriented(recording: Recording, length: int) -> FeatureSource | None:
-    """Turn features round if a length fits better so, unless a track already lies on them."""
-    features = recording.media.features
-    if features is None or not features.path.exists() or recording.native_tracks():
-        return features
+def reoriented(features: FeatureSource | None, length: int) -> FeatureSource | None:
+    """Return features turned round, if a length fits better so."""
+    if features is None or not features.path.exists():
+        return None
     as_is, turned = (obvious_stride(steps, length) for steps in (features.steps, features.width))
     if turned is None or as_is == 1 or (as_is and turned != 1):
-        return features
-    return open_features(features.path, steps_hint=length, key=features.key)
+        return None
+    found = open_features(
+        features.path, steps_hint=length, key=features.key, labelled=features.labelled
+    )
+    return found if found.transposed != features.transposed else None
 
 
-def attach_video(
-    project: Project, name: str, path: Path, how: str | None = None, monitor: Monitor = SILENT
-) -> Recording:
-    """Add a video, or relink one that moved. Another video of the same name is added apart."""
-    with open_video(path, monitor) as video:
+def attach_video(project: Project, name: str, path: Path) -> Recording:
+    """Give a recording, new or not, its video, or the same video at another place."""
+    with open_video(path) as video:
         timebase = video.timebase
-    tried = set()
-    while name in project and name not in tried:
-        tried.add(name)
+    return set_video(project, name, path, timebase)
+
+
+def set_video(
+    project: Project,
+    name: str,
+    path: Path,
+    timebase: Timebase,
+    turned: FeatureSource | None = None,
+    how: str | None = None,
+) -> Recording:
+    with project.transaction():
+        if name not in project:
+            return project.new_recording(name, Media(timebase, path))
         recording, old = project[name], project[name].media
         if old.video is None:
-            features = _reoriented(recording, timebase.frames)
-            with project.transaction():
-                if recording.media.features != old.features:
-                    features = recording.media.features
-                recording.set_media(
-                    Media(timebase, path, features, streams=old.streams),
-                    _subject(recording, path),
-                    how,
-                )
-            return recording
-        if old.video_problem or old.video.samefile(path):
-            if not timebase.has_frames_of(old.timebase):
-                raise InputError(
-                    f"{path.name} has {timebase.frames:,} frames, which are not the "
-                    f"{old.timebase.frames:,} that {name} was labelled on, in number or in timing. "
-                    "Find the original, or rename this file to add it."
-                )
-            with project.transaction():
-                recording.set_media(_relinked(project, recording.media, path), path.name)
-            return recording
-        name = twin_name(name, path, old.video)
-    if name in project:
-        raise InputError(f"{path}: the project has other videos of this name. Rename the file.")
-    return project.new_recording(name, Media(timebase, path))
+            media = Media(timebase, path, turned or old.features, streams=old.streams)
+            recording.set_media(media, beside(old, path), how)
+        else:
+            check_same_frames(name, old, path, timebase)
+            recording.set_media(_relinked(project, old, path, timebase), path.name)
+    return recording
 
 
-def _relinked(project: Project, media: Media, path: Path) -> Media:
+def check_same_frames(name: str, media: Media, path: Path, timebase: Timebase) -> None:
+    if not timebase.has_frames_of(media.timebase):
+        raise InputError(
+            f"{path.name} has {timebase.frames:,} frames, which are not the "
+            f"{media.timebase.frames:,} that {name} was labelled on, in number or in timing. "
+            "Find the original, or rename this file to add it."
+        )
+
+
+def _relinked(project: Project, media: Media, path: Path, found: Timebase) -> Media:
     """Features that were extracted from any other file than this one are made again."""
     features, fingerprint = media.features, fingerprint_of(path)
     extracted = features is not None and features.path.is_relative_to(project.folder / "features")
     if extracted and all(stream.fingerprint != fingerprint for stream in media.streams):
         features = None
     others = tuple(stream for stream in media.streams if stream.kind is not StreamKind.VIDEO)
-    return replace(media, video=path, features=features, streams=others)
+    timebase = replace(media.timebase, start_seconds=found.start_seconds)
+    return replace(media, timebase=timebase, video=path, features=features, streams=others)
 
 
-def _subject(recording: Recording, video: Path) -> str:
-    features = recording.media.features
+def beside(media: Media, video: Path) -> str:
+    """Name what a question about fitting a new video is about."""
+    features = media.features
     return f"Beside {video.name}, {features.path.name if features else 'the labels file'}"
 
 
@@ -87,26 +91,21 @@ def attach_features(
         if name not in project:
             return project.new_recording(name, Media.of_features(features))
         recording = project[name]
-        media = recording.media
-        edited = any(track.reviewed for track in recording.tracks().values())
-        # Edits that were made on finer frames than the features' must stay exact.
-        if media.video or (edited and media.timebase.frames > features.steps):
-            media = replace(media, features=features)
-        else:
-            grids = media.grids if media.timebase.frames == features.steps else ()
-            media = replace(Media.of_features(features), grids=grids)
+        edited = any(track.reviewed for track in recording.native_tracks().values())
+        media = with_features(recording.media, features, edited=edited)
         subject = features.path.name if media.video else f"Beside {features.path.name}, a track"
         recording.set_media(media, subject, how)
     return recording
 
 
-def orient_by_labels(project: Project, name: str, length: int) -> None:
-    """Let per-frame labels decide which way round a video-less recording's features lie."""
-    recording = project[name]
-    if recording.media.video is None:
-        features = _reoriented(recording, length)
-        if features is not None and features != recording.media.features:
-            attach_features(project, name, features)
+def with_features(media: Media | None, features: FeatureSource, *, edited: bool) -> Media:
+    if media is None:
+        return Media.of_features(features)
+    # Edits that were made on finer frames than the features' must stay exact.
+    if media.video or (edited and media.timebase.frames > features.steps):
+        return replace(media, features=features)
+    grids = media.grids if media.timebase.frames == features.steps else ()
+    return replace(Media.of_features(features), grids=grids)
 
 
 def missing_files(project: Project) -> dict[str, list[Path]]:
@@ -146,14 +145,13 @@ def relink(project: Project, folder: Path, monitor: Monitor = SILENT) -> list[st
 def _likeliest(lost: Path, candidates: Iterable[Path]) -> Path:
     """Choose the file whose folders end most like the lost one's."""
 
-    def shared_tail(path: Path) -> int:
-        pairs = zip(reversed(path.parts), reversed(lost.parts), strict=False)
-        return next((depth for depth, (a, b) in enumerate(pairs) if a != b), len(lost.parts))
+    def likeness(path: Path) -> int:
+        return shared_tail(path.parts, lost.parts)
 
-    ranked = sorted(candidates, key=shared_tail, reverse=True)
+    ranked = sorted(candidates, key=likeness, reverse=True)
     if not ranked:
         raise InputError(f"{lost.name} is not in that folder.")
-    if len(ranked) > 1 and shared_tail(ranked[0]) == shared_tail(ranked[1]):
+    if len(ranked) > 1 and likeness(ranked[0]) == likeness(ranked[1]):
         raise InputError(f"Several files there are called {lost.name}. Drop the right one.")
     return ranked[0]
 
@@ -163,7 +161,10 @@ def _relink_one(project: Project, name: str, lost: Path, path: Path) -> None:
     if old is None or old.path != lost:
         attach_video(project, name, path)
         return
-    features = open_features(path, steps_hint=old.steps, width_hint=old.width, key=old.key)
-    if (features.steps, features.width) != (old.steps, old.width):
-        raise InputError(f"{path} does not have the size of the features that {name} had.")
+    # Found again, a file is read just as it was, so that its rows keep their frames.
+    features = replace(old, path=path)
+    try:
+        features.load()
+    except InputError as error:
+        raise InputError(f"{path} does not hold the features that {name} had.") from error
     attach_features(project, name, features)

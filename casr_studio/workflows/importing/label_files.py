@@ -1,7 +1,7 @@
-"""Looking at label files and pairing them with videos, for commands that have no project."""
+"""Label files and their videos, as importing, converting and scoring all find them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -52,12 +52,17 @@ def class_names(path: Path, mapping: Sequence[str] | None) -> Sequence[str]:
 
 
 def findings_in(folder: Path, options: ReadOptions) -> dict[Path, Finding]:
-    """Examine a folder's files. An answer about kinds is for those in doubt, if any are."""
+    """Examine a folder's files."""
     files = [path for path in sorted(folder.iterdir()) if not path.name.startswith((".", "~$"))]
-    plain = replace(options, kind=None)
-    findings = {path: examine(path, plain) for path in files}
-    asked = [path for path, finding in findings.items() if finding.doubt] or files
-    return findings | {path: findings[path].chosen(options.kind) for path in asked}
+    findings = {path: examine(path, replace(options, kind=None)) for path in files}
+    meant = meant_by(options.kind, findings) if options.kind else ()
+    return findings | {path: findings[path].chosen(options.kind) for path in meant}
+
+
+def meant_by(kind: str, findings: Mapping[Path, Finding]) -> set[Path]:
+    """Return the files that one answer for all is about: those in doubt, if any are."""
+    possible = {path: own for path, own in findings.items() if kind in own.readings}
+    return {path for path, own in possible.items() if own.doubt} or set(possible)
 
 
 def without_spare_probabilities(files: dict[Path, Finding]) -> dict[Path, Finding]:

@@ -25,6 +25,7 @@ from casr_studio.project.places import move_places, path_at, place_of
 from casr_studio.project.predictions import Predictions
 from casr_studio.project.recording import Recording
 from casr_studio.project.tiers import TierSet
+from casr_studio.project.verdicts import Verdicts
 
 _RECORDINGS_KEPT_IN_MEMORY = 16
 
@@ -52,6 +53,7 @@ class Project:
         self._history = History(self._store, self._follow_undo)
         self.labels, self.tiers = LabelSet(self._store, self._history), TierSet(self._store)
         self.predictions = Predictions(self._store, self._history, self.labels)
+        self.verdicts = Verdicts(self._store)
         self._recordings: dict[int, Recording] = {}
 
     @classmethod

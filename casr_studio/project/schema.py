@@ -36,6 +36,9 @@ UNDOABLE_TABLES = {
         note TEXT NOT NULL, modifiers TEXT""",
     "first_suggestions": f"""{_ID}, {_OF_RECORDING}, {_OF_TIER}, examples INTEGER NOT NULL,
         length INTEGER NOT NULL, segments TEXT NOT NULL, UNIQUE (recording, tier)""",
+    "verdicts": f"""{_ID}, {_OF_RECORDING}, {_OF_TIER},
+        label INTEGER NOT NULL REFERENCES labels ON DELETE CASCADE, length INTEGER NOT NULL,
+        start INTEGER NOT NULL, stop INTEGER NOT NULL, said TEXT NOT NULL""",
     "imports": f"{_ID}, place TEXT NOT NULL UNIQUE, waiting INTEGER NOT NULL",
 }
 
@@ -57,6 +60,7 @@ STATEMENTS = (
     "CREATE INDEX items_in_order ON items (track, kind, start)",
     "CREATE INDEX streams_by_recording ON streams (recording)",
     "CREATE INDEX streams_by_source ON streams (made_from)",
+    "CREATE INDEX verdicts_by_recording ON verdicts (recording)",
     "CREATE INDEX changes_by_step ON changes (step)",
     "CREATE INDEX undone_steps ON steps (number) WHERE undone",
     "INSERT INTO tiers (name) VALUES ('')",

@@ -14,6 +14,8 @@ class Needs(IntEnum):
     NOTHING = 0
     PROJECT = 1
     RECORDING = 2
+    TIMELINE = 3
+    """A recording that is on show, and not behind the gallery."""
 
 
 class Entry(NamedTuple):
@@ -25,7 +27,7 @@ class Entry(NamedTuple):
     icon: str = ""
     short: str = ""
     """The word on its button, where it has one."""
-    needs: Needs = Needs.RECORDING
+    needs: Needs = Needs.TIMELINE
 
 
 class Switch(NamedTuple):
@@ -41,7 +43,7 @@ class Switch(NamedTuple):
     on_at_first: bool = False
 
 
-_ANY, _PROJECT = Needs.NOTHING, Needs.PROJECT
+_ANY, _PROJECT, _RECORDING = Needs.NOTHING, Needs.PROJECT, Needs.RECORDING
 
 
 def _nudge(c: Controllers, frames: int) -> None:
@@ -71,7 +73,7 @@ MENUS: dict[str, list[list[Entry | Switch]]] = {
         [
             Entry("merge_project", "Merge a colleague's project…", "", lambda c: c.transfers.ask_to_merge(), needs=_PROJECT),
             Entry("relink", "Find moved files…", "", lambda c: c.transfers.ask_to_relink(), needs=_PROJECT),
-            Entry("export", "Export…", "Ctrl+E", lambda c: c.transfers.ask_to_export(), "tray-arrow-up", "Export"),
+            Entry("export", "Export…", "Ctrl+E", lambda c: c.transfers.ask_to_export(), "tray-arrow-up", "Export", _RECORDING),
         ],
         [Entry("quit", "Quit", "Ctrl+Q", lambda c: c.view.quit.emit(), needs=_ANY)],
     ],
@@ -133,6 +135,10 @@ MENUS: dict[str, list[list[Entry | Switch]]] = {
             Entry("previous_habit", "Previous place where it did", "Shift+H", lambda c: c.navigator.to_habit(-1)),
         ],
         [
+            Entry("gallery", "Gallery of a label's clips, or back", "Shift+G", lambda c: c.gallery.toggle(), "view-grid", "Gallery", _RECORDING),
+            Entry("more_like_this", "Find more like this", "Shift+M", lambda c: c.gallery.more_like_this(), needs=_RECORDING),
+        ],
+        [
             Entry("toggle_done", "Mark the recording done, or not", "Ctrl+D", lambda c: c.review.toggle_done()),
             Entry("next_recording", "Next recording", "PgDown", lambda c: c.view.step_recordings.emit(1)),
             Entry("previous_recording", "Previous recording", "PgUp", lambda c: c.view.step_recordings.emit(-1)),
@@ -167,9 +173,9 @@ MENUS: dict[str, list[list[Entry | Switch]]] = {
     ],
     "Model": [
         [
-            Entry("train", "Train", "Ctrl+T", lambda c: c.modeller.train(), "lightning-bolt", "Train"),
-            Entry("train_with", "Train with settings…", "Ctrl+Shift+T", lambda c: c.modeller.ask_to_train(), "tune-variant"),
-            Entry("retrain", "Retrain from the last run", "Ctrl+R", lambda c: c.modeller.retrain()),
+            Entry("train", "Train", "Ctrl+T", lambda c: c.modeller.train(), "lightning-bolt", "Train", _RECORDING),
+            Entry("train_with", "Train with settings…", "Ctrl+Shift+T", lambda c: c.modeller.ask_to_train(), "tune-variant", needs=_RECORDING),
+            Entry("retrain", "Retrain from the last run", "Ctrl+R", lambda c: c.modeller.retrain(), needs=_RECORDING),
             Switch("keep_up", "Retrain when a recording is done", "", lambda c, on: c.modeller.set_keeping_up(on), on_at_first=True),
             Entry("predict", "Predict…", "Ctrl+P", lambda c: c.modeller.ask_to_predict(), "auto-fix", "Predict"),
             Entry("refine", "Refine a run with CASR…", "", lambda c: c.modeller.ask_to_refine()),

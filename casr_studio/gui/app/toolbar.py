@@ -10,7 +10,7 @@ from casr_studio.gui.widgets import text_label
 _GROUPS = (
     ("add_files", "export"),
     ("undo", "redo"),
-    ("train", "train_with", "accept_and_next", "predict", "figures"),
+    ("train", "train_with", "accept_and_next", "gallery", "predict", "figures"),
 )
 _AT_THE_END = ("focus", "theme", "keys")
 

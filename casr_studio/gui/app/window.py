@@ -22,6 +22,7 @@ from casr_studio.gui.controllers.bundle import Controllers
 from casr_studio.gui.dialogs.asking import confirm
 from casr_studio.gui.dialogs.keys import KeysDialog
 from casr_studio.gui.dialogs.tutorial import show_tutorial
+from casr_studio.gui.gallery.page import GalleryPage
 from casr_studio.gui.panels.notices import Notices
 from casr_studio.gui.panels.welcome import Welcome
 from casr_studio.gui.theme import ICON_FILE, THEMES, apply_theme, system_theme, theme
@@ -42,6 +43,7 @@ class Window(QMainWindow):
         self.commands = Actions(self.menuBar(), c, self.settings)
         self.notices, self.welcome = Notices(), Welcome(self.commands)
         self.bench, self.tools = Workbench(c, self.commands, self.settings), ToolBar(self.commands)
+        self.gallery = GalleryPage(c, self.commands)
         self.status = StatusBar(
             c.worker, [c.transfers.incoming, c.transfers.outgoing], self.notices
         )
@@ -56,7 +58,7 @@ class Window(QMainWindow):
     @property
     def idle(self) -> bool:
         """Whether every job has ended, and what is on screen is up to date."""
-        return self.controllers.idle and self.bench.idle
+        return self.controllers.idle and self.bench.idle and self.gallery.idle
 
     def _arrange(self) -> None:
         self.addToolBar(self.tools)
@@ -64,6 +66,7 @@ class Window(QMainWindow):
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
         self._pages.addWidget(self.bench)
+        self._pages.addWidget(self.gallery)
         centre = QWidget()
         self.setCentralWidget(centre)
         layout = QVBoxLayout(centre)
@@ -86,6 +89,8 @@ class Window(QMainWindow):
         session.notices_outdated.connect(self.notices.clear)
         session.hinted.connect(self.status.hint)
         session.told.connect(self.notices.tell)
+        c.gallery.switched.connect(self._show_state)
+        c.gallery.switched.connect(self._explain_tracks)
         c.opener.recent_changed.connect(self._show_recent)
         self.welcome.project_chosen.connect(c.opener.open)
         view.quit.connect(self._ask_to_quit)
@@ -109,17 +114,23 @@ class Window(QMainWindow):
         project, recording = self.session.project, self.session.recording
         names = [part.name for part in (recording, project) if part is not None]
         self.setWindowTitle(" – ".join([*names, "CASR Studio"]))
-        has_recording = recording is not None
-        self.commands.allow(Needs.RECORDING if has_recording else Needs(project is not None))
+        page: QWidget = self.bench
+        has = Needs.TIMELINE
+        if recording is None:
+            page, has = self.welcome, Needs(project is not None)
+        elif self.controllers.gallery.is_open:
+            page, has = self.gallery, Needs.RECORDING
+        self.commands.allow(has)
         self.tools.badge.setVisible(bool(project and project.setting("synthetic")))
-        if self._pages.currentIndex() != has_recording:
-            self._pages.setCurrentIndex(has_recording)
-            self.bench.timeline.lanes.setFocus()
+        if self._pages.currentWidget() is not page:
+            self._pages.setCurrentWidget(page)
+            (self.gallery if page is self.gallery else self.bench.timeline.lanes).setFocus()
         if project and not self.status.device.text():
             self.status.find_device()
 
     def _explain_tracks(self) -> None:
-        self.status.explain_tracks(self.session.lane(CASR) is not None)
+        has_casr = self.session.lane(CASR) is not None
+        self.status.explain_tracks(has_casr and not self.controllers.gallery.is_open)
 
     def _show_recent(self) -> None:
         opener = self.controllers.opener
@@ -170,6 +181,6 @@ class Window(QMainWindow):
         self.settings.setValue("layout/window", self.saveGeometry())
         # Each part ends its threads even if one before it fails, or quitting would abort.
         with ExitStack() as parts:
-            for part in (self._errors, self.controllers, self.bench):
+            for part in (self._errors, self.controllers, self.bench, self.gallery):
                 parts.callback(part.shutdown)
         self.settings.sync()

@@ -41,6 +41,7 @@ class Workbench(QWidget):
         session.media_changed.connect(self._place_heatmaps)
         self.segments.menu_requested.connect(self.timeline.show_menu)
         self.segments.note_requested.connect(actions["note"].trigger)
+        self.labels.gallery_requested.connect(c.gallery.open)
         self.recordings.chosen.connect(self.timeline.lanes.setFocus)
         self.recordings.finished.connect(c.modeller.keep_up)
         self.timeline.lanes.boundary_shown.connect(self.viewer.video.show_boundary)

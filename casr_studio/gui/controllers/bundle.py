@@ -11,6 +11,7 @@ from casr_studio.core.errors import InputError
 from casr_studio.core.files import log_file
 from casr_studio.gui.controllers.boundaries import BoundaryChooser
 from casr_studio.gui.controllers.editing import Editor
+from casr_studio.gui.controllers.gallery import Gallery
 from casr_studio.gui.controllers.models import Modeller
 from casr_studio.gui.controllers.navigation import Navigator
 from casr_studio.gui.controllers.opening import Opener
@@ -69,6 +70,8 @@ class Controllers(QObject):
         self.opener = Opener(parent, session, player, self.viewport, self.chores, settings)
         self.transfers = Transfers(parent, session, self.opener, settings)
         self.modeller = Modeller(parent, session, self.worker, self.opener)
+        self.gallery = Gallery(parent, session, player, self.watching, self.editor)
+        self.gallery.features_needed.connect(self._extract_features)
         self.transfers.imported.connect(self.modeller.after_import)
         self.review.finished.connect(self.modeller.keep_up)
         player.failed.connect(self._offer_relinking)
@@ -77,13 +80,13 @@ class Controllers(QObject):
     @property
     def idle(self) -> bool:
         parts = (self.session, self.transfers.incoming, self.transfers.outgoing, self.boundaries)
-        return not self.worker.jobs and all(part.idle for part in parts)
+        return not self.worker.jobs and all(part.idle for part in (*parts, self.gallery))
 
     def shutdown(self) -> None:
         with ExitStack() as parts:
             for part in (
                 *(self.session, self.player, self.boundaries, self.navigator),
-                *(self.chores, self.transfers, self.worker),
+                *(self.chores, self.transfers, self.worker, self.gallery),
             ):
                 parts.callback(part.shutdown)
             self.player.pause()
@@ -153,6 +156,10 @@ class Controllers(QObject):
         self.player.seek(self._frames_left_at.get(playing, 0))
         if media.video and media.video.exists() and (problem := media.video_problem):
             self._offer_relinking(f"The picture may not fit the labels: {problem}.")
+
+    def _extract_features(self) -> None:
+        if all(job.quiet for job in self.worker.jobs):
+            self.modeller.after_import([])
 
     def _offer_relinking(self, text: str) -> None:
         self.session.complain(text, offer=("Find moved files…", self.transfers.ask_to_relink))

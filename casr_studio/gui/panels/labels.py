@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QColor, QKeySequence, QShortcut
 from PySide6.QtWidgets import (
     QColorDialog,
@@ -25,10 +25,13 @@ from casr_studio.gui.state.session import Session
 from casr_studio.gui.theme import theme
 from casr_studio.gui.widgets import plain_list, popup, swatch, text_label, tooltip
 from casr_studio.project.labels import LabelSet
+from casr_studio.workflows.gallery import Listing
 
 
 class LabelsPanel(QFrame):
-    """It also owns the labels' keys, which work anywhere in the window."""
+    """It also owns the labels' keys, which work anywhere in the window while it shows."""
+
+    gallery_requested = Signal(object, str)
 
     def __init__(self, session: Session, editor: Editor, actions: Actions) -> None:
         super().__init__()
@@ -87,7 +90,7 @@ class LabelsPanel(QFrame):
             lines = (label.name, label.definition, role, "Right-click to change it")
             item.setToolTip(0, tooltip("\n".join(filter(None, lines))))
             if usable:
-                shortcut = QShortcut(key, self.window(), autoRepeat=False)
+                shortcut = QShortcut(key, self, autoRepeat=False)
                 shortcut.activated.connect(partial(self._editor.apply_label, label.name))
                 self._shortcuts.append(shortcut)
         self._empty.setVisible(not self._session.labels)
@@ -160,6 +163,10 @@ class LabelsPanel(QFrame):
         if item := self.list.currentItem():
             label = self._label(item)
             name, background = label.name, label.background
+            show = self.gallery_requested.emit
+            menu.addAction("Show its suggestions", partial(show, Listing.SUGGESTIONS, name))
+            menu.addAction("Check its segments for slips", partial(show, Listing.LABELS, name))
+            menu.addSeparator()
             menu.addAction("Rename…", partial(self._rename, label))
             menu.addAction("Say when it applies…", partial(self._define, label))
             menu.addAction("Change the colour…", partial(self._recolour, label))

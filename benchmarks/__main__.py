@@ -10,7 +10,7 @@ import sys
 
 NEEDING_NO_DATA = (
     *("window", "video", "extraction", "interfaces", "heatmaps", "scores", "formats"),
-    *("steps", "suggestions", "long_recordings", "grouping"),
+    *("steps", "suggestions", "long_recordings", "grouping", "importing"),
 )
 
 if __name__ == "__main__":

@@ -167,12 +167,12 @@ def _text(source: Source) -> Finding:
     if _is_told(source):
         return Finding(Kind.LABELS, {Kind.LABELS: "Labels"})
     lines = per_frame.first_lines(source)
-    if 2 * sum(line.endswith(".txt") for line in lines) > len(lines):
+    if 2 * sum(line.endswith(".txt") for line in lines.elements()) > lines.total():
         return Finding(Kind.BUNDLE)
     if (answers := answers_in(source)) and (finding := _numbers(source, answers)):
         return finding
     if (
-        len(set(lines)) == len(lines)
+        len(lines) == lines.total()
         and source.is_whole
         and not source.find_header(onsets.is_header)
     ):
@@ -192,7 +192,7 @@ def _is_told(source: Source) -> bool:
 
 def _lines(source: Source) -> Finding:
     lines = per_frame.first_lines(source)
-    if 2 * len(set(lines)) <= len(lines) or not source.is_whole:
+    if 2 * len(lines) <= lines.total() or not source.is_whole:
         return Finding(Kind.LABELS)
     lenient = replace(source.options, blank_lines="skip", first_line="label")
     found = read_as(Source(source.path, lenient), GUESSED)

@@ -2,6 +2,7 @@
 
 import json
 import os
+from functools import lru_cache
 from pathlib import Path
 
 from casr_studio.project.store import Store
@@ -14,11 +15,17 @@ def place_of(path: Path, folder: Path, *, dated: bool = False) -> str:
 
     A `dated` place can also tell its file from a stranger at the relative path.
     """
-    absolute = path.absolute().parent.resolve() / path.name
-    on_one_drive = absolute.anchor == folder.anchor
-    relative = Path(os.path.relpath(absolute, folder)) if on_one_drive else absolute
+    parent = os.path.realpath(path.parent)
+    absolute = Path(parent, path.name)
+    relative = _relative(parent, str(folder)) / path.name
     date = [path.stat().st_mtime_ns] if dated and path.is_file() else []
     return json.dumps([relative.as_posix(), absolute.as_posix(), *date])
+
+
+@lru_cache(maxsize=256)
+def _relative(parent: str, folder: str) -> Path:
+    on_one_drive = Path(parent).anchor == Path(folder).anchor
+    return Path(os.path.relpath(parent, folder) if on_one_drive else parent)
 
 
 def path_at(place: str, folder: Path) -> Path:

@@ -237,11 +237,13 @@ class Recording:
         """Store the share of the frames that people have decided, over the tiers coded here."""
         tracks = self.tracks().values()
         tiers = {own.tier for own in tracks if own.role in (Role.TRUTH, Role.CORRECTIONS)}
-        decided = [self.people(tier) for tier in tiers or [MAIN_TIER]]
+        shares = [own.labelled_frames / own.length for own in map(self.people, tiers)]
+        # Without labels, all is decided or nothing, as the gaps are blank or not.
+        progress = sum(shares) / len(shares) if shares else float(self._cell("gaps_blank"))
         self._store.write(
             "INSERT INTO summaries (recording, progress) VALUES (?1, ?2) "
             "ON CONFLICT (recording) DO UPDATE SET progress = ?2",
-            *(self.id, sum(own.labelled_frames / own.length for own in decided) / len(decided)),
+            *(self.id, progress),
         )
 
     def _laid(self, media: Media) -> dict[str, Track]:

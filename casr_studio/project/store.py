@@ -5,7 +5,7 @@ from __future__ import annotations
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 from shutil import copyfile
@@ -127,36 +127,47 @@ class Store:
         try:
             yield
         except sqlite3.Error as error:
-            raise StoreError(
-                f"{self.folder} could not be {verb}: {error}. Nothing was changed. "
-                "Check that the folder is there and writable, and that the disk has room."
-            ) from error
+            raise self._failure(verb, error) from error
 
+    def _failure(self, verb: str, error: sqlite3.Error) -> StoreError:
+        return StoreError(
+            f"{self.folder} could not be {verb}: {error}. Nothing was changed. "
+            "Check that the folder is there and writable, and that the disk has room."
+        )
+
+    # These two run so often that a context manager would cost as much as their SQL.
     def rows(self, sql: str, *values: object) -> list[sqlite3.Row]:
-        with self._translated("read"):
+        try:
             return self._connection.execute(sql, values).fetchall()
+        except sqlite3.Error as error:
+            raise self._failure("read", error) from error
+
+    def write(self, sql: str, *values: object) -> int:
+        """Run one statement, and return the id of the last inserted row."""
+        try:
+            return self._connection.execute(sql, values).lastrowid or 0
+        except sqlite3.Error as error:
+            raise self._failure("saved", error) from error
 
     def value(self, sql: str, *values: object) -> Any:
         """Return the first column of the first row, or None."""
         rows = self.rows(sql, *values)
         return rows[0][0] if rows else None
 
-    def write(self, sql: str, *values: object) -> int:
-        """Run one statement, and return the id of the last inserted row."""
-        with self._translated("saved"):
-            return self._connection.execute(sql, values).lastrowid or 0
-
     def write_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         with self._translated("saved"):
             self._connection.executemany(sql, rows)
 
-    @contextmanager
-    def transaction(self, *, reading: bool = False) -> Iterator[None]:
+    def transaction(self, *, reading: bool = False) -> AbstractContextManager[None]:
         """Apply the block whole or not at all. Blocks nest; only the outermost reaches the disk.
 
         The write lock is taken before anything is read, so that two programs editing one
         project each build on the other's latest edit.
         """
+        return nullcontext() if reading and self._depth else self._transaction(reading)
+
+    @contextmanager
+    def _transaction(self, reading: bool) -> Iterator[None]:
         outermost = not self._depth
         begin = "BEGIN" if reading else "BEGIN IMMEDIATE"
         self.write(begin if outermost else "SAVEPOINT part")

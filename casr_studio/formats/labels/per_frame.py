@@ -78,21 +78,29 @@ def is_declared(source: Source) -> bool:
     return split_lines(source.head[:80])[0].strip() == LINES_HEADER
 
 
-def first_lines(source: Source) -> list[str]:
-    lines = (line.strip(' \t",;') for line in split_lines(source.head[:8192]))
-    return [line for line in lines if line]
+def first_lines(source: Source) -> Counter[str]:
+    """Count the different lines at the start of a file, in order."""
+    lines: Counter[str] = Counter()
+    for line, count in Counter(split_lines(source.head[:8192])).items():
+        lines[line.strip(' \t",;')] += count
+    del lines[""]
+    return lines
 
 
 def is_plain(source: Source) -> bool:
     """Tell lines that can be no list of files, mapping or table of numbers."""
     lines = first_lines(source)
-    cells = [_SEPARATORS.split(line) for line in set(lines)]
-    if any(line.endswith(".txt") for line in lines) or not lines:
+    rows = [row for row in map(_SEPARATORS.split, lines) if len(row) > 1]
+    if not lines or any(line.endswith(".txt") for line in lines):
         return False
-    if any(len(row) > 1 and all(is_time(cell) or is_blank(cell) for cell in row) for row in cells):
+    if any(all(is_time(cell) or is_blank(cell) for cell in row) for row in rows):
         return False
-    repeats = lines[:1] == lines[1:2] or 2 * len(cells) <= len(lines)
-    return repeats or all(len(row) == 1 for row in cells)
+    return not rows or 2 * len(lines) <= lines.total() or _starts_with_a_repeat(source)
+
+
+def _starts_with_a_repeat(source: Source) -> bool:
+    first, *others = split_lines(source.head[:2000])
+    return bool(first.strip()) and others[:1] == [first]
 
 
 def could_be_notes(sheet: Sheet) -> bool:
@@ -114,8 +122,7 @@ def read_declared_lines(source: Source) -> list[Sheet] | None:
 
 def read_repeating_lines(source: Source) -> list[Sheet] | None:
     """Read a label per frame, however much its first label looks like another format."""
-    first, *others = split_lines(source.head[:2000])
-    repeats = first.strip() and others[:1] == [first] and not is_declared(source)
+    repeats = _starts_with_a_repeat(source) and not is_declared(source)
     return _read_lines(source) if repeats and is_plain(source) else None
 
 

@@ -171,11 +171,7 @@ def _text(source: Source) -> Finding:
         return Finding(Kind.BUNDLE)
     if (answers := answers_in(source)) and (finding := _numbers(source, answers)):
         return finding
-    if (
-        len(lines) == lines.total()
-        and source.is_whole
-        and not source.find_header(onsets.is_header)
-    ):
+    if len(lines) == lines.total() and source.is_whole and not source.find_header(onsets.is_header):
         with suppress(InputError):
             names = read_mapping(source.path)
             if len(names) >= max(2, len(lines) - 1) and not any(n[0].isdigit() for n in names):

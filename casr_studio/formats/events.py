@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -48,15 +49,20 @@ class Events:
         """Take a text for each event, or one for all."""
         times = np.asarray(edges, float).reshape(2, -1)
         count = times.shape[1]
-        texts = [np.broadcast_to(np.array(text, object), count) for text in (labels, tracks, notes)]
+        texts = [
+            _texts(text)
+            if isinstance(text, list)
+            else np.broadcast_to(np.array(text, object), count)
+            for text in (labels, tracks, notes)
+        ]
         return cls(times, texts[0], texts[1], texts[2], np.zeros(count, bool))
 
     @classmethod
     def of(cls, events: Sequence[Event] | Events) -> Events:
         if isinstance(events, Events):
             return events
-        starts, stops, *texts = ([event[part] for event in events] for part in range(5))
-        return cls.of_columns(np.array([starts, stops]), *map(_texts, texts))
+        starts, stops, *texts = (list(map(itemgetter(part), events)) for part in range(5))
+        return cls.of_columns([starts, stops], *texts)
 
     @classmethod
     def of_segments(cls, segments: Segmentation, track: str = "") -> Events:
@@ -65,6 +71,8 @@ class Events:
 
     @classmethod
     def joined(cls, parts: Sequence[Events]) -> Events:
+        if len(filled := [part for part in parts if len(part)]) == 1:
+            return filled[0]
         columns = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*(np.concatenate(column, axis=-1) for column in columns))
 
@@ -83,7 +91,11 @@ class Events:
         """Which events are labels, and not marks of unseen frames."""
         return np.asarray(self.labels != UNLABELLED_WORD)
 
-    def take(self, which: ArrayLike) -> Events:
+    def take(self, which: NDArray[Any]) -> Events:
+        """Keep the events that a mask or indices select."""
+        keeps = which if which.dtype == bool else which == np.arange(len(which))
+        if len(which) == len(self) and keeps.all():
+            return self
         return Events(*(column[..., which] for column in vars(self).values()))
 
     def at(self, edges: NDArray[np.float64]) -> Events:

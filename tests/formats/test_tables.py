@@ -6,6 +6,8 @@ from dataclasses import replace
 
 import openpyxl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from casr_studio.core.errors import AmbiguousError, InputError
 from casr_studio.core.timebase import Timebase
@@ -13,6 +15,7 @@ from casr_studio.core.tracks import Point
 from casr_studio.formats.detect import Kind, kind_of
 from casr_studio.formats.labels import read_labels
 from casr_studio.formats.options import ReadOptions
+from casr_studio.formats.parsing.table import Table, text_rows
 
 VIDEO = Timebase.uniform(2000, 10)
 EXPECTED = [(0, 55, "walk"), (55, 1250, "café time")]
@@ -247,3 +250,15 @@ def test_a_workbooks_number_may_have_an_exponent(tmp_path):
 def test_a_bad_answer_is_refused(option, text):
     with pytest.raises(InputError):
         ReadOptions().answered(option, text)
+
+
+CELLS = ["", "1", "-1", "1.50", "a ", "a", " b", "#c", "\\", "x", "total", "2,3", "`"]
+
+
+@settings(max_examples=400)
+@given(st.lists(st.lists(st.sampled_from(CELLS), min_size=1, max_size=3), min_size=1, max_size=4))
+def test_splitting_a_plain_table_in_one_go_gives_what_its_rows_do(rows):
+    body = "\n".join(map(",".join, rows))
+    if fast := Table.of_plain("a.csv", ["x", "a"], body, ",", 1):
+        slow = Table.of("a.csv", ["x", "a"], text_rows(body, ",", "a.csv"))
+        assert (fast.rows, list(fast.lines), fast.notes) == (slow.rows, slow.lines, slow.notes)

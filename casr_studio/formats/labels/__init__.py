@@ -249,7 +249,7 @@ def write_labels(
             "fps",
         )
     # Blank segments become gaps, which every writer can then leave out or fill.
-    tracks = [track.moved(lambda same: same) for track in tracks]
+    tracks = [track.holding(track.seen) for track in tracks]
     names = [BACKGROUND if label == BLANK else label for label in labels]
     for track in tracks:
         if track.segmentation.length != timebase.frames:

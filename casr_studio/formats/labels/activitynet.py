@@ -31,8 +31,10 @@ def read(source: Source) -> list[Sheet] | None:
 def _event(item: dict[str, Any]) -> Event:
     start, stop = item["segment"]
     note = f"score {item['score']}" if "score" in item else ""
-    names = (item[key] for key in _NAME_KEYS if isinstance(item.get(key), str))
-    label = next((name for name in names if not name.isdigit()), None) or str(item["label"])
+    label = str(item.get("label", ""))
+    if label.isdigit() or not label:
+        names = (item[key] for key in _NAME_KEYS if isinstance(item.get(key), str))
+        label = next((name for name in names if not name.isdigit()), None) or str(item["label"])
     return Event(float(start), float(stop), label, note=note)
 
 

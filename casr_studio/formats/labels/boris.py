@@ -110,7 +110,10 @@ def read_export(source: Source) -> list[Sheet] | None:
     groups = defaultdict(list)
     for index, name in enumerate(table.texts(table.find("observationid"))):
         groups[name or preamble.get("observationid", "")].append(index)
-    observations = [_exported(name, table.take(rows), preamble) for name, rows in groups.items()]
+    observations = [
+        _exported(name, table.take(rows) if len(groups) > 1 else table, preamble)
+        for name, rows in groups.items()
+    ]
     codes, categories = (table.texts(table.find(key)) for key in ("behavior", "behavioralcategory"))
     return _sheets(source, observations, dict(zip(codes, categories, strict=True)))
 
@@ -118,9 +121,9 @@ def read_export(source: Source) -> list[Sheet] | None:
 def _exported(name: str, table: Table, preamble: dict[str, str]) -> _Observation:
     def first(*keys: str) -> str:
         column = table.find(*keys)
-        return preamble.get(keys[0], "") if column is None else table.rows[0][column].strip()
+        return preamble.get(keys[0], "") if column is None else table.cells(column)[0].strip()
 
-    starts = table.numbers(table.find("starts", "time") or 0)
+    starts = table.numbers(table.find("starts", "time") or 0).tolist()
     codes, subjects = table.texts(table.find("behavior")), table.texts(table.find("subject"))
     subjects = ["" if subject == _NOBODY else subject for subject in subjects]
     if "" in codes:

@@ -24,18 +24,21 @@ def is_table(source: Source) -> bool:
 
 def read(source: Source) -> list[Sheet] | None:
     table = source.table(is_header) if is_table(source) else None
-    if table is None or not table.rows:
+    if table is None or not table.lines:
         return None
     columns = [c for c in range(1, len(table.header)) if table.header[c].strip()]
     # Few rows differ, so each is read once.
-    firsts: dict[str, int] = {}
-    alike = [firsts.setdefault("\0".join(row[1:]), index) for index, row in enumerate(table.rows)]
+    firsts: dict[tuple[str, ...], int] = {}
+    alike = [
+        firsts.setdefault(row, index)
+        for index, row in enumerate(zip(*table.columns[1:], strict=True))
+    ]
     distinct = table.take(list(firsts.values()))
     marks = np.array([distinct.numbers(column) for column in columns]).T
     if (wrong := ~np.isin(marks, (-1, 0, 1)).all(axis=1)).any():
         raise distinct.error(int(wrong.argmax()), "a class is not marked 0, 1 or -1. Correct it.")
     hot = marks.astype(np.int8)[np.searchsorted(list(firsts.values()), alike)]
-    frames = np.array(table.numbers(0, grouping=",."))
+    frames = table.numbers(0, grouping=",.")
     order = np.argsort(frames, kind="stable")
     if (wrong := frames[order] - frames.min() != np.arange(len(frames))).any():
         raise table.error(int(order[wrong.argmax()]), "a frame is missing or repeated here.")

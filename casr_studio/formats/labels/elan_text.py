@@ -68,9 +68,10 @@ def read(source: Source) -> list[Sheet] | None:
     header += [f"column {n + 1}" for n in range(len(header), max(map(len, rows)))]
     table = source.table_from(split, len(titles), header)
     value = begin + times
-    named = [[*row[:value], row[value].strip() or row[0], *row[value + 1 :]] for row in table.rows]
+    named = list(table.columns)
+    named[value] = [own.strip() or tier for own, tier in zip(named[value], named[0], strict=True)]
     notes = title_notes(source, titles)
-    return segments.read_table(source, replace(table, rows=named), notes=notes)
+    return segments.read_table(source, replace(table, columns=named), notes=notes)
 
 
 def _layout(row: Row) -> tuple[int, int] | None:

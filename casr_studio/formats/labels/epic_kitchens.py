@@ -1,7 +1,5 @@
 """EPIC-KITCHENS-100 annotations, whose frame columns count re-extracted images and are not used."""
 
-from dataclasses import replace
-
 from casr_studio.core.errors import InputError
 from casr_studio.formats.labels.tables import segments
 from casr_studio.formats.parsing.source import Source
@@ -22,9 +20,7 @@ def read(source: Source) -> list[Sheet] | None:
     chosen = source.options.label_column
     kept = ("video_id", "start_timestamp", "stop_timestamp", "narration", chosen)
     columns = [c for c, key in enumerate(table.keys) if key in {key_of(k or "") for k in kept}]
-    header = [*(table.header[column] for column in columns), "label"]
-    rows = [
-        [*(row[column] for column in columns), f"{row[verb].strip()} {row[noun].strip()}"]
-        for row in table.rows
-    ]
-    return segments.read_table(source, replace(table, header=header, rows=rows))
+    pairs = zip(table.cells(verb), table.cells(noun), strict=True)
+    labels = ("label", [f"{does.strip()} {to.strip()}" for does, to in pairs])
+    others = ((table.header[column], table.cells(column)) for column in columns)
+    return segments.read_table(source, table.with_columns([*others, labels]))

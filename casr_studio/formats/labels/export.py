@@ -1,6 +1,6 @@
 """Tracks being written, and the record of what their format could not hold."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -58,16 +58,16 @@ class Export:
         if not tracks and len(self.tracks) > 1:
             self.report(len(self.tracks), "track", "written as one list, without their names")
         else:
-            self.report_empty_tracks(events)
+            self.report_empty_tracks(event.track for event in events)
         unseen = sum(track.unseen.labelled_frames for track in self.tracks if track.unseen)
         self.report(
             unseen, "unlabelled frame", "will be read as blank, like every gap in this format"
         )
         return events
 
-    def report_empty_tracks(self, events: Sequence[Event]) -> None:
+    def report_empty_tracks(self, written: Iterable[str]) -> None:
         if len(self.tracks) > 1:
-            empty = {track.name for track in self.tracks} - {event.track for event in events}
+            empty = {track.name for track in self.tracks} - set(written)
             self.report(len(empty), "track", "had nothing to write")
 
     def timed_events(self, decimals: int = 6, **kept: bool) -> list[Event]:
@@ -94,7 +94,7 @@ class Export:
             "had several labels. The format holds one, so the earlier track's was kept",
         )
         self.report_per_frame([flat])
-        if blank := self.blank():
+        if flat.labelled_frames < flat.length and (blank := self.blank()):
             flat = blank.overlaid(flat)
         if BACKGROUND in flat.names and BACKGROUND not in self.labels:
             self.labels.append(BACKGROUND)

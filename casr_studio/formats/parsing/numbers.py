@@ -32,10 +32,10 @@ def read_numbers(
     source: Source, split: str, first: int, header: Row, columns: Sequence[int]
 ) -> NDArray[np.float64]:
     """Return rows × `columns` from the `first` row onwards, with NaN for an empty cell."""
-    rows = islice(source.rows(split), first, None)
     plain = _plain_numbers(source, split, first)
     if plain is not None and plain.shape[1] == len(header):
         return plain[:, list(columns)]
+    rows = islice(source.rows(split), first, None)
     chunks = [np.empty((0, len(columns)))]
     while chunk := list(islice(rows, _CHUNK_CELLS // len(header) + 1)):
         table = Table.of(source.name, header, iter(chunk))
@@ -45,10 +45,9 @@ def read_numbers(
 
 def _plain_numbers(source: Source, split: str, first: int) -> NDArray[np.float64] | None:
     """Read a body that holds nothing but numbers and empty cells, as programs write it, in C."""
-    start = next(islice(source.rows(split), first, None), None)
-    if start is None or source.worksheets is not None or split == " ":
+    if (found := source.body(split, first)) is None:
         return None
-    body = source.text.replace("\r\n", "\n").split("\n", start[0] - 1)[-1].rstrip("\n") + "\n"
+    body = found[0].rstrip("\n") + "\n"
     gap, filled = split * 2, f"{split}nan{split}"
     body = body.replace(gap, filled).replace(gap, filled).replace(f"{split}\n", f"{split}nan\n")
     with suppress(ValueError):

@@ -167,13 +167,16 @@ class Source:
         return split_lines(self.text)
 
     def _check_lines(self) -> None:
-        if max(map(self.text.count, "\r\n")) > _MOST_LINES:
+        if len(self.text) > _MOST_LINES and max(map(self.text.count, "\r\n")) > _MOST_LINES:
             raise InputError(f"{self.name} has more than {_MOST_LINES:,} lines. Split it.")
+
+    def _check_cells(self, split: str) -> None:
+        if len(self.text) > MOST_CELLS and self.text.count(split) > MOST_CELLS:
+            raise InputError(f"{self.name} has more than {MOST_CELLS:,} cells. Split it.")
 
     def rows(self, split: str) -> Rows:
         if self.worksheets is None:
-            if self.text.count(split) > MOST_CELLS:
-                raise InputError(f"{self.name} has more than {MOST_CELLS:,} cells. Split it.")
+            self._check_cells(split)
             return text_rows(self.text, split, self.name)
         return iter(self.worksheets[split])
 
@@ -212,8 +215,25 @@ class Source:
     def table_from(self, split: str, first: int, header: Row) -> Table:
         """Read the rows from the `first` that is not empty onwards."""
         self._check_lines()
+        body = self.body(split, first)
+        if body and (table := Table.of_plain(self.name, header, body[0], split, body[1])):
+            return table
         return Table.of(
             self.name, header, islice(self.rows(split), first, None), spaced=split == " "
+        )
+
+    def body(self, split: str, first: int) -> tuple[str, int] | None:
+        """Return a text table from its `first` row onwards, and that row's line."""
+        if self.worksheets is not None or split == " ":
+            return None
+        self._check_cells(split)
+        start = next(islice(text_rows(self.head, split, self.name, whole=False), first, None), None)
+        if start is None:
+            return None
+        text = self.text.replace("\r\n", "\n") if "\r" in self.text else self.text
+        *above, body = text.split("\n", start[0] - 1)
+        return (
+            (body, start[0]) if len(above) == start[0] - 1 and "\r" not in "".join(above) else None
         )
 
     def sheet(self, events: Sequence[Event] | Events, *, in_seconds: bool, **details: Any) -> Sheet:
@@ -222,6 +242,8 @@ class Source:
 
 def by_video(videos: Sequence[str]) -> dict[str, Ints]:
     """Group indices by their video. Paths of one name are one, unless their folders differ."""
+    if videos and videos.count(videos[0]) == len(videos):
+        return {videos[0]: np.arange(len(videos))}
     spellings = defaultdict(list)
     for video in dict.fromkeys(videos):
         spellings[bare_name(video)].append(video)
@@ -230,8 +252,6 @@ def by_video(videos: Sequence[str]) -> dict[str, Ints]:
         by_folders = {folders_of(video): video for video in alike}
         only = max(alike, key=len) if len(by_folders.keys() - {()}) < 2 else None
         paths |= {video: only or by_folders[folders_of(video)] for video in alike}
-    if len(set(paths.values())) == 1:
-        return {paths[videos[0]]: np.arange(len(videos))}
     return indices_by_text(np.array([paths[video] for video in videos], object))
 
 

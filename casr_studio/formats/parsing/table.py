@@ -11,11 +11,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from casr_studio.core.errors import InputError
+from casr_studio.formats.parsing.plain import PlainColumns, plain_columns
 from casr_studio.formats.parsing.text import write_text
 from casr_studio.formats.parsing.times import grouping_mark, number
 
@@ -73,13 +75,14 @@ class Table:
 
     file: str
     header: Row
-    rows: list[Row]
-    lines: list[int]
+    columns: Sequence[list[str]]
+    lines: Sequence[int]
     preamble: list[Row] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     row_word: str = "line"
     keeps_missing: bool = False
     """Whether a cell such as NA is text, as in a table that we wrote."""
+    _texts: dict[int, list[str]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(
@@ -87,12 +90,14 @@ class Table:
     ) -> Table:
         """Gather rows. In a `spaced` table, the last column takes the rest of the line."""
         width = len(header)
-        table = cls(file, header, [], [], row_word=row_word)
+        lines: list[int] = []
+        cells: list[str] = []
+        table = cls(file, header, [], lines, row_word=row_word)
         for line, row in rows:
             # Files joined end to end repeat the header.
             if row == header or (row[0][:1] in "#\\`" and is_remark(row[:1] if spaced else row)):
                 continue
-            table.lines.append(line)
+            lines.append(line)
             if len(row) < width:
                 row = row + [""] * (width - len(row))
             elif len(row) > width and spaced:
@@ -103,13 +108,37 @@ class Table:
                     f"there are {len(row)} cells where {width} belong. Put quotation marks "
                     "around any text or number that holds the separator.",
                 )
-            table.rows.append(row)
-            if len(table.rows) * width > MOST_CELLS:
+            cells += row[:width]
+            if len(cells) > MOST_CELLS:
                 raise InputError(f"{file} has more than {MOST_CELLS:,} cells. Split it.")
-        if table.rows and key_of(table.rows[-1][0]) in ("total", "totals", "sum"):
-            table.notes.append(f"{file}: line {table.lines.pop()} was taken for a row of totals.")
-            table.rows.pop()
-        return table
+        return replace(table, columns=[cells[c::width] for c in range(width)])._without_totals()
+
+    @classmethod
+    def of_plain(cls, file: str, header: Row, body: str, separator: str, line: int) -> Table | None:
+        """Split text from its `line` on in one go, if it is as regular as programs write it."""
+        if (found := plain_columns(body, separator, header)) is None:
+            return None
+        table = cls(file, header, found[0], range(line, line + found[1]))
+        return table if 0 in found[0].numbers else table._without_totals()
+
+    def plain_numbers(self, column: int) -> NDArray[Any] | None:
+        """Return a column that is already known to hold only plain numbers, whole or not."""
+        return self.columns.numbers.get(column) if isinstance(self.columns, PlainColumns) else None
+
+    def _without_totals(self) -> Table:
+        if not self.lines or key_of(self.columns[0][-1]) not in ("total", "totals", "sum"):
+            return self
+        note = f"{self.file}: line {self.lines[-1]} was taken for a row of totals."
+        return replace(self.take(range(len(self.lines) - 1)), notes=[note])
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return list(map(list, zip(*self.columns, strict=True)))
+
+    def with_columns(self, columns: Iterable[tuple[str, list[str]]]) -> Table:
+        """Return the same rows with other columns, each a heading and its cells."""
+        header, cells = zip(*columns, strict=True)
+        return replace(self, header=list(header), columns=cells)
 
     @cached_property
     def keys(self) -> list[str]:
@@ -120,26 +149,31 @@ class Table:
         return next((self.keys.index(key) for key in keys if key in self.keys), None)
 
     def take(self, indices: Sequence[int]) -> Table:
-        rows, lines = [self.rows[i] for i in indices], [self.lines[i] for i in indices]
-        return replace(self, rows=rows, lines=lines)
+        columns = [list(map(column.__getitem__, indices)) for column in self.columns]
+        return replace(self, columns=columns, lines=[self.lines[i] for i in indices])
 
     def cells(self, column: int) -> list[str]:
-        return [row[column] for row in self.rows]
+        return self.columns[column]
 
     def texts(self, column: int | None) -> list[str]:
         """Return a column's text as its author typed it, or blanks for a missing column."""
         if column is None:
-            return [""] * len(self.rows)
-        cells = self.cells(column)
-        plain = {cell: unguarded(cell) for cell in set(cells)}
-        if not self.keeps_missing:
-            plain |= {cell: "" for cell, text in plain.items() if text in MISSING}
-        return [plain[cell] for cell in cells]
+            return [""] * len(self.lines)
+        if column not in self._texts:
+            cells = self.cells(column)
+            plain = {cell: unguarded(cell) for cell in set(cells)}
+            if not self.keeps_missing:
+                plain |= {cell: "" for cell, text in plain.items() if text in MISSING}
+            is_plain = all(cell == text for cell, text in plain.items())
+            self._texts[column] = cells if is_plain else [plain[cell] for cell in cells]
+        return self._texts[column]
 
     def blanks(self, column: int, *, empty: bool = False) -> NDArray[np.bool_]:
         """Tell which cells hold no number or, with `empty`, no text."""
+        if self.plain_numbers(column) is not None:
+            return np.zeros(len(self.lines), bool)
         cells = self.texts(column) if empty else self.cells(column)
-        if not empty and "".join(cells).replace(".", "").isdigit() and all(cells):
+        if all(cells) and (empty or "".join(cells).replace(".", "").isdigit()):
             return np.zeros(len(cells), bool)
         blank = {""} if empty else set(filter(is_blank, set(cells)))
         return np.fromiter(map(blank.__contains__, cells), bool, len(cells))
@@ -158,15 +192,18 @@ class Table:
         blanks: bool = False,
         grouping: str | None = None,
         fps: float | None = None,
-    ) -> list[float]:
+    ) -> NDArray[np.float64]:
         """Read a column as `times.number` does. With `blanks`, an empty cell is NaN."""
+        known = self.plain_numbers(column)
+        if known is not None and (known.dtype.kind == "i" or "." not in (grouping or "")):
+            return known.astype(float)
         cells = self.cells(column)
         joined = "".join(cells)
         if not any(mark in joined for mark in f"_{grouping or ''}"):
             try:
-                values = list(map(float, cells))
-                if math.isfinite(sum(values)):
-                    return values
+                plain = np.fromiter(map(float, cells), float, len(cells))
+                if np.isfinite(plain).all():
+                    return plain
             except ValueError:
                 pass
         if grouping is None:
@@ -182,7 +219,7 @@ class Table:
                     "or a time. Write it as 75, 75.5 or 1:15.5.",
                 )
             values.append(math.nan if value is None else value)
-        return values
+        return np.array(values)
 
     def error(self, index: int, cause: str) -> InputError:
         return InputError(f"{self.file}, {self.row_word} {self.lines[index]}: {cause}")

@@ -47,7 +47,7 @@ def is_time(cell: str) -> bool:
 
 def names_its_unit(cells: Iterable[str]) -> bool:
     """Tell whether any cell is a clock time or has a unit, as 1:15 and 75s do."""
-    return re.search(r"[:smh]", "".join(cells)) is not None
+    return any(map("".join(cells).__contains__, ":smh"))
 
 
 def grouping_mark(cells: Sequence[str]) -> tuple[str, bool]:

@@ -85,7 +85,7 @@ def read_observer(source: Source) -> list[Sheet] | None:
     )
     if table is None:
         return None
-    times = table.numbers(table.find(*_OBSERVER_TIMES) or 0)
+    times = table.numbers(table.find(*_OBSERVER_TIMES) or 0).tolist()
     flags = [_FLAGS.get(key_of(text), "") for text in table.texts(table.find("eventtype"))]
     texts = [table.texts(table.find(key)) for key in ("behavior", "subject")]
     marks = list(
@@ -118,9 +118,9 @@ def read(source: Source) -> list[Sheet] | None:
         assert table is not None
         flags = [_FLAGS.get(key_of(text)) for text in table.texts(column) if key in _FLAG_KEYS]
         if None not in flags and STOP in flags:
-            header = [*table.header[:column], "", *table.header[column + 1 :]]
-            rows = [[*row[:column], "", *row[column + 1 :]] for row in table.rows]
-            return _flagged(source, replace(table, header=header, rows=rows), list(map(str, flags)))
+            others = list(zip(table.header, table.columns, strict=True))
+            del others[column]
+            return _flagged(source, table.with_columns(others), list(map(str, flags)))
     return None
 
 

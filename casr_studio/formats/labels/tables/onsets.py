@@ -51,7 +51,7 @@ def read_categories(source: Source) -> list[Sheet] | None:
 
 
 def _sheets(source: Source, table: Table, notes: list[str]) -> list[Sheet]:
-    if not table.rows:
+    if not table.lines:
         return []
     column, unit = columns.moment_column(table.keys) or (0, "")
     edges, units = segments.read_edges(source, table, segments.Span(column, column, unit))

@@ -33,8 +33,10 @@ def read(source: Source) -> list[Sheet] | None:
     elif table.header[0] == "label" and all(label.startswith("video_") for label in labels):
         # THUMOS has a file for each class.
         label = re.sub(r"_(val|test)$", "", source.path.stem)
-        rows = [[*row[:3], label] for row in table.rows]
-        table = replace(table, header=["video", "start (s)", "end (s)", "label"], rows=rows)
+        cells = [*table.columns[:3], [label] * len(table.lines)]
+        table = table.with_columns(
+            zip(["video", "start (s)", "end (s)", "label"], cells, strict=True)
+        )
         return [replace(s, is_part=True) for s in segments.read_table(source, table, notes=titles)]
     return segments.read_table(source, table, numbering, titles)
 
@@ -106,8 +108,8 @@ def _separated(source: Source) -> tuple[Table, list[str]] | None:
 def _check_ends(table: Table, headings: Row | None) -> None:
     """Ask if the second times may be durations, since no heading that we know says otherwise."""
     column = table.header.index("start")
-    times = [[number(cell) for cell in row[column : column + 2]] for row in table.rows[:200]]
-    known = np.array(times, float).reshape(-1, 2)
+    times = [list(map(number, table.cells(c)[:200])) for c in (column, column + 1)]
+    known = np.array(times, float).T
     known = known[np.isfinite(known).all(axis=1)]
     known = known[np.argsort(known[:, 0])]
     if not len(known):

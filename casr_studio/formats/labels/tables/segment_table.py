@@ -14,7 +14,7 @@ from casr_studio.formats.labels.tables.units import TwiceTimedSheet, steady_rate
 from casr_studio.formats.parsing import columns
 from casr_studio.formats.parsing.markup import writable
 from casr_studio.formats.parsing.source import Source, by_video
-from casr_studio.formats.parsing.table import Table, guarded, is_blank, key_of, write_table
+from casr_studio.formats.parsing.table import Table, guarded, key_of, write_table
 from casr_studio.formats.parsing.text import write_json
 from casr_studio.formats.parsing.workbook import MOST_CELL_CHARACTERS, MOST_ROWS, write_workbook
 from casr_studio.formats.sheet import Sheet
@@ -40,7 +40,7 @@ def read_json(source: Source) -> list[Sheet] | None:
         lists = (about.get(key) for key in ("segments", "annotations", "events", "labels"))
         content = next((found for found in lists if isinstance(found, list)), None)
     if content == []:
-        empty = Table(source.name, list(_HEADER), [], [])
+        empty = Table.of(source.name, list(_HEADER), iter(()))
         return _read_ours(source, empty, int(about["frames"])) if about.get("blank") else []
     if not isinstance(content, list) or not all(isinstance(record, dict) for record in content):
         return None
@@ -66,17 +66,15 @@ def _cell(value: Any) -> str:
 
 def _read_ours(source: Source, table: Table, frames: int = 0) -> list[Sheet]:
     start, stop, start_seconds, stop_seconds = map(table.keys.index, _KEYS)
-    if any(
-        is_blank(row[start]) and row[start_seconds].strip()
-        for row in table.rows
-        if len(row[start]) < 5 and not row[start].isdigit()
-    ):
+    if (frameless := table.blanks(start)).any() and not table.blanks(start_seconds)[
+        frameless
+    ].all():
         return segments.read_table(source, table)  # Rows were added in seconds alone.
     table = replace(table, keeps_missing=True)
     unseen, unseen_videos = _unseen(table)
     table, left_out = segments.usable_rows(source, table, start, stop)
     events, rows, seconds = Events.of([]), dict[str, Ints](), np.zeros((2, 0))
-    if table.rows:
+    if table.lines:
         edges, _ = segments.read_edges(source, table, segments.Span(start, stop, "frames"))
         seconds = np.array([table.numbers(c, blanks=True) for c in (start_seconds, stop_seconds)])
         events, rows, unread = segments.read_events(source, table, edges)
@@ -114,23 +112,23 @@ def _unseen(table: Table) -> tuple[Events, dict[str, Ints]]:
 
 
 def _rows(export: Export, *, named: bool = False) -> list[tuple[Any, ...]]:
-    rows = [row for track in export.tracks for row in sources.rows_of(track)]
-    events = [event for event, _, _ in rows]
-    export.report_empty_tracks(events)
-    frames = np.array([[event.start for event in events], [event.stop for event in events]], int)
+    parts = [sources.rows_of(track) for track in export.tracks]
+    events, unseen = Events.joined([own for own, _ in parts]), [c for _, own in parts for c in own]
+    export.report_empty_tracks(events.tracks)
+    frames = events.edges.astype(np.int64)
     if export.timebase.times is None:
         seconds = [[None] * len(events)] * 2
     else:
         seconds = export.timebase.seconds(frames).round(6).tolist()
-    table = dict(zip(_HEADER, [*frames.tolist(), *seconds, [e.label for e in events]], strict=True))
+    table = dict(zip(_HEADER, [*frames.tolist(), *seconds, events.labels.tolist()], strict=True))
     if len(export.tracks) > 1 or named:
-        table["track"] = [event.track for event in events]
-    if any(event.note for event in events):
-        table["note"] = [event.note for event in events]
+        table["track"] = events.tracks.tolist()
+    if any(events.notes):
+        table["note"] = events.notes.tolist()
     if any(track.suggested is not None for track in export.tracks):
-        table[sources.SOURCE] = [source for _, source, _ in rows]
-    if any(unseen for _, _, unseen in rows) or (not rows and _is_unseen(export)):
-        table[sources.UNSEEN] = [unseen for _, _, unseen in rows]
+        table[sources.SOURCE] = np.where(events.by_model, sources.MODEL, sources.PERSON).tolist()
+    if any(unseen) or (not events and _is_unseen(export)):
+        table[sources.UNSEEN] = unseen
     return [tuple(table), *zip(*table.values(), strict=True)]
 
 

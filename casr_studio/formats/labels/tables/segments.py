@@ -91,7 +91,7 @@ def read_table(
     span = span_of(table.keys)
     assert span is not None
     table, left_out = usable_rows(source, table, span.start, span.end)
-    if not table.rows:
+    if not table.lines:
         return []
     edges, units = read_edges(source, table, span)
     events, rows, unread = read_events(source, table, edges)
@@ -117,23 +117,23 @@ def usable_rows(source: Source, table: Table, *times: int) -> tuple[Table, list[
     """Leave out, and report, rows that have no times or no label."""
     notes = list(table.notes)
 
-    def keep(kept: list[bool], lack: str) -> Table:
-        if all(kept):
+    def keep(kept: NDArray[np.bool_], lack: str) -> Table:
+        if kept.all():
             return table
-        rows, first = counted(kept.count(False), "row"), table.lines[kept.index(False)]
+        rows, first = counted(int((~kept).sum()), "row"), table.lines[int(kept.argmin())]
         notes.append(f"{table.file}: {rows} without {lack} left out (line {first} first).")
         return table.take(np.flatnonzero(kept).tolist())
 
     if (endless := table.blanks(times[-1])).any():
-        table = keep((~(endless & table.blanks(times[0]))).tolist(), "times")
-    if table.rows:
+        table = keep(~(endless & table.blanks(times[0])), "times")
+    if table.lines:
         label = label_column(source, table)
         if sources.UNSEEN in table.keys:  # A row that only lists unseen frames lacks nothing.
             lists_only = table.blanks(label, empty=True) & ~table.blanks(
                 table.keys.index(sources.UNSEEN)
             )
             table = table.take(np.flatnonzero(~lists_only).tolist()) if lists_only.any() else table
-        table = keep((~table.blanks(label, empty=True)).tolist(), "a label")
+        table = keep(~table.blanks(label, empty=True), "a label")
     if count := endless.any() and int(table.blanks(times[-1]).sum()):
         notes.append(f"{table.file}: {counted(count, 'row')} without an end kept as points.")
     return table, notes
@@ -143,7 +143,10 @@ def read_edges(
     source: Source, table: Table, span: Span
 ) -> tuple[NDArray[np.float64], tuple[str, ...]]:
     """Return the starts and stops as two rows, and the units that they could be in."""
-    cells = table.cells(span.start) + table.cells(span.end)
+    # Only the spelling of a number shows a clock time, or a mark that may group thousands.
+    known = [table.plain_numbers(column) for column in (span.start, span.end)]
+    is_clear = all(v is not None and (v.dtype.kind == "i" or span.unit == "seconds") for v in known)
+    cells = ["0"] if is_clear else table.cells(span.start) + table.cells(span.end)
     fps, unit = source.options.label_fps, span.unit
     if is_timecode(cells[0]) and not fps:
         raise AmbiguousError(
@@ -157,8 +160,8 @@ def read_edges(
         unit = source.options.unit or unit
 
     def read_with(grouping: str) -> NDArray[np.float64]:
-        starts = np.array(table.numbers(span.start, grouping=grouping, fps=fps))
-        ends = np.array(table.numbers(span.end, blanks=True, grouping=grouping, fps=fps))
+        starts = table.numbers(span.start, grouping=grouping, fps=fps)
+        ends = table.numbers(span.end, blanks=True, grouping=grouping, fps=fps)
         with np.errstate(over="ignore"):
             return np.stack(
                 [starts, np.where(np.isnan(ends), starts, ends + starts * span.is_duration)]
@@ -236,7 +239,7 @@ def label_column(source: Source, table: Table) -> int:
 def _named(table: Table, headed: list[int]) -> int:
     """Take the first of these columns or, if it holds ids, another that gives each id its name."""
     ids = table.texts(headed[0])
-    if all(map(is_time, set(ids) - {""})):
+    if len(headed) > 1 and all(map(is_time, set(ids) - {""})):
         for column in headed[1:]:
             names = table.texts(column)
             pairs = set(zip(ids, names, strict=True))
@@ -264,10 +267,8 @@ def read_events(
         raise InputError(
             f"{table.file} has two columns headed {table.header[label]!r}. Rename one."
         )
-    raw = table.cells(label)
-    if not table.keeps_missing and (
-        broken := [cell for cell in set(raw) if re.search(r"[\r\n]", cell.rstrip())]
-    ):
+    raw = [] if table.keeps_missing else table.cells(label)
+    if broken := [cell for cell in set(raw) if re.search(r"[\r\n]", cell.rstrip())]:
         raise table.error(
             raw.index(broken[0]),
             "the label runs over several lines. Look for a stray quotation mark.",
@@ -291,7 +292,7 @@ def read_events(
         if column not in (*used, video)
         and not columns.is_time_heading(key)
         and key != sources.UNSEEN
-        and not all(is_blank(row[column]) for row in table.rows)
+        and not all(map(is_blank, table.cells(column)))
     ]
     reports = [f"{table.file}: columns not read: {', '.join(unread)}."] if unread else []
     return events, by_video(videos), reports

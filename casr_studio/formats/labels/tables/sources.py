@@ -4,6 +4,7 @@ Unseen frames are listed in a cell and get no row, since other programs count ro
 """
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
@@ -45,26 +46,27 @@ def unseen_events(table: Table, tracks: list[str]) -> tuple[Events, list[int]]:
     return Events.of(events), rows
 
 
-def rows_of(track: Track) -> list[tuple[Event, str, str]]:
-    """Return each event with its source, and the unseen spans that follow it."""
+def rows_of(track: Track) -> tuple[Events, list[str]]:
+    """Return a track's events, and for each the unseen spans that follow it."""
     nothing = Segmentation.from_segments(track.segmentation.length)
     suggested = track.suggested or nothing
-    people = track.segmentation.overlaid(nothing, suggested) if suggested else track.segmentation
-    rows = [(event, PERSON) for event in Events.of_segments(people, track.name)]
+    people, guesses = track.segmentation, nothing
     if suggested:
-        guesses = track.segmentation.restricted(suggested)
-        rows += [(event, MODEL) for event in Events.of_segments(guesses, track.name)]
-    rows += [(Event(at, at, label, track.name, note), PERSON) for at, label, note in track.points]
-    rows.sort(key=lambda row: row[0].start)
+        people, guesses = people.overlaid(nothing, suggested), people.restricted(suggested)
+    points = [Event(at, at, label, track.name, note) for at, label, note in track.points]
+    guessed = Events.of_segments(guesses, track.name)
+    guessed = replace(guessed, by_model=np.ones(len(guessed), bool))
+    rows = Events.joined([Events.of_segments(people, track.name), guessed, Events.of(points)])
+    rows = rows.take(np.argsort(rows.edges[0], kind="stable"))
 
     seen = track.seen.overlaid(track.segmentation, suggested) if suggested else track.seen
     unseen = seen.gaps()
     if not rows and len(seen) and len(unseen):
-        rows = [(Event(*seen[0][:2], "", track.name), PERSON)]  # Only blank frames were seen.
+        rows = Events.of([Event(*seen[0][:2], "", track.name)])  # Only blank frames were seen.
     cells = [""] * len(rows)
-    before = np.searchsorted([event.start for event, _ in rows], unseen.starts, side="right") - 1
+    before = np.searchsorted(rows.edges[0], unseen.starts, side="right") - 1
     for index, (start, stop, *_) in zip(
         before.clip(0).tolist(), unseen if rows else (), strict=False
     ):
         cells[index] = f"{cells[index]} [{start} to {stop})".strip()
-    return [(event, source, cell) for (event, source), cell in zip(rows, cells, strict=True)]
+    return rows, cells

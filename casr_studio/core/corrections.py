@@ -44,7 +44,7 @@ class Corrections:
         """
         labels = self.track.seen
         if len(self.truth):
-            labels = layered(self.truth, labels, self.reviewed)
+            labels = layered(self.truth, labels, self.reviewed) if self.reviewed else self.truth
         return labels.gaps_blanked() if self.gaps_blank else labels
 
     @property

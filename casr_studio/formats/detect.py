@@ -79,7 +79,6 @@ def examine(path: Path, options: ReadOptions = _NO_ANSWERS) -> Finding:
 
     A damaged file has its suffix's kind, so that its reader can say what is wrong.
     """
-    path = Path(path)
     if (kind := _kind_by_name(path)) is not None:
         return Finding(kind)
     source = Source(path, replace(options, mapping=None, kind=None), most=HEAD_CHARACTERS)

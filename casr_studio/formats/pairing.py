@@ -21,7 +21,6 @@ _SLEAP = re.compile(r".*?\.\d{3}_(?=.+\.analysis$)")
 
 def recording_name(path: Path) -> str:
     """Return the name by which files pair up: salad.mp4 and salad_labels.csv give 'salad'."""
-    path = Path(path)
     name = bare_name(path.name)
     if path.suffix.lower() in VIDEO_SUFFIXES:
         return name

@@ -4,7 +4,7 @@ import base64
 import json
 import zlib
 from collections.abc import Iterable
-from dataclasses import asdict, astuple, dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -152,7 +152,7 @@ def _write_stream(
         if old is not None:
             store.write("DELETE FROM streams WHERE id = ?", old["id"])
         return None
-    fields = asdict(features) if features else {}
+    fields = vars(features) if features else {}
     details = json.dumps({key: fields[key] for key in fields if key not in ("path", "notes")})
     # Only a file that has just been added or found lacks a stream, and is taken as it now is.
     stream = next((own for own in media.streams if (own.kind, own.path) == (kind, path)), None)

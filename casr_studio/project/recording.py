@@ -99,7 +99,7 @@ class Recording:
     def native_tracks(self) -> dict[str, Track]:
         """Return every stored track on the grid that it was made on, the preferred first."""
         with self._store.transaction(reading=True):
-            return self._laid(self.media)
+            return self._laid(self.media) if self._has_tracks() else {}
 
     def tracks(self) -> dict[str, Track]:
         """Return every stored track on the frames, the preferred of each role first."""
@@ -235,7 +235,7 @@ class Recording:
 
     def note_progress(self) -> None:
         """Store the share of the frames that people have decided, over the tiers coded here."""
-        tracks = self.tracks().values()
+        tracks = self.native_tracks().values()
         tiers = {own.tier for own in tracks if own.role in (Role.TRUTH, Role.CORRECTIONS)}
         shares = [own.labelled_frames / own.length for own in map(self.people, tiers)]
         # Without labels, all is decided or nothing, as the gaps are blank or not.
@@ -245,6 +245,10 @@ class Recording:
             "ON CONFLICT (recording) DO UPDATE SET progress = ?2",
             *(self.id, progress),
         )
+
+    def _has_tracks(self) -> bool:
+        """Importing asks this of thousands of new recordings, whose media it need not read."""
+        return bool(self._cell("EXISTS (SELECT 1 FROM tracks WHERE recording = recordings.id)"))
 
     def _laid(self, media: Media) -> dict[str, Track]:
         # A prediction outlives the features that it was made from, if adding those is undone.

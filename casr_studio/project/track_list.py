@@ -31,6 +31,9 @@ def add_imported(
     kind = StepKind.EDIT if old else StepKind.OTHER
     with recording.editing(f"Import {name}{' again' if old else ''}", kind) as table:
         _lay_out(recording, track, subject, how)
+        if not tracks:
+            table.write(track)
+            return name
         earlier = recording.preferred(Role.TRUTH, track.tier)
         table.write(track)
         # Corrections hold a copy of the truth's point events, which follows a new truth.

@@ -81,7 +81,7 @@ def is_declared(source: Source) -> bool:
 def first_lines(source: Source) -> Counter[str]:
     """Count the different lines at the start of a file, in order."""
     lines: Counter[str] = Counter()
-    for line, count in Counter(split_lines(source.head[:8192])).items():
+    for line, count in Counter(split_lines(source.head[:2048])).items():
         lines[line.strip(' \t",;')] += count
     del lines[""]
     return lines

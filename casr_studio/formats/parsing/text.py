@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from casr_studio.core.errors import InputError
 from casr_studio.core.files import replacing
 
 MOST_BYTES = 256 * 2**20
+_REMEMBERED_BYTES = 8192
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 
 
@@ -34,11 +36,7 @@ def check_size(path: Path, size: int, most: int = MOST_BYTES) -> None:
 def decode(data: bytes, path: Path, encoding: str | None = None) -> tuple[str, str]:
     """Return text, with accents joined to their letters, and the encoding that was taken."""
     if encoding is None:
-        import chardet
-
-        era = chardet.EncodingEra.MODERN_WEB
-        found = chardet.detect(data, encoding_era=era, max_bytes=len(data) + 1, compat_names=False)
-        encoding = found["encoding"]
+        encoding = (_remembered if len(data) <= _REMEMBERED_BYTES else _encoding_of)(data)
     if encoding is None:
         raise InputError(f"{path.name} is not text in a known encoding. Save it as UTF-8.")
     try:
@@ -46,6 +44,18 @@ def decode(data: bytes, path: Path, encoding: str | None = None) -> tuple[str, s
     except UnicodeError:
         raise InputError(f"{path.name} is not text in {encoding}. Save it as UTF-8.") from None
     return unicodedata.normalize("NFC", text.lstrip("\ufeff").rstrip("\x1a")), encoding
+
+
+def _encoding_of(data: bytes) -> str | None:
+    import chardet
+
+    era = chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(data, encoding_era=era, max_bytes=len(data) + 1, compat_names=False)
+    return found["encoding"]
+
+
+# An import looks at all its files, and then reads them.
+_remembered = lru_cache(maxsize=2048)(_encoding_of)
 
 
 def read_text(path: Path, most: int = MOST_BYTES) -> str:

@@ -70,18 +70,20 @@ def read_arrays(path: Path) -> dict[str, Array]:
 
 
 def _next_array(path: Path, file: BinaryIO) -> Array:
-    start, status = file.tell(), os.fstat(file.fileno())
+    status = os.fstat(file.fileno())
     is_first_version = np.lib.format.read_magic(file) == (1, 0)
     npy = np.lib.format
     read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
     shape, by_columns, dtype = read_header(file)
+    if dtype.kind not in "fiub":
+        raise InputError(f"{path.name} holds no array of numbers. Save a plain numeric array.")
     offset, size = file.tell(), math.prod(shape) * dtype.itemsize
-    if offset + size > status.st_size and not dtype.hasobject:
+    if offset + size > status.st_size:
         raise ValueError("it ends before its array does")
     axes = [length for length in shape if length != 1]
-    if size <= _HELD_BYTES or len(axes) < 2 or dtype.kind not in "fiub":
-        file.seek(start)
-        return npy.read_array(file)
+    if size <= _HELD_BYTES or len(axes) < 2:
+        values = np.fromfile(file, dtype, math.prod(shape))
+        return values.reshape(shape, order="F" if by_columns else "C")
     file.seek(offset + size)
     if len(axes) > 2:
         return np.broadcast_to(np.zeros((), dtype), shape)  # Only its shape is ever used.

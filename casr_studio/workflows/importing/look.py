@@ -46,8 +46,10 @@ class Request:
 
     @classmethod
     def of(cls, path: Path, answers: Mapping[str, str] | None = None) -> Request:
-        options = replace(read_options(answers or {}), kind=None)
-        return cls(path, examine(path, options), recording_name(path), answers or {})
+        """`answers` leave out the kind, which is for `answered`."""
+        return cls(
+            path, examine(path, read_options(answers or {})), recording_name(path), answers or {}
+        )
 
     @cached_property
     def options(self) -> ReadOptions:

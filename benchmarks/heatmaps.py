@@ -16,6 +16,7 @@ from benchmarks.scores import NAMES, cpu_ms, random_pair
 from casr_studio.analysis.adjacency import adjacency, adjacency_difference
 from casr_studio.analysis.similarity import Similarity, block_edges
 from casr_studio.analysis.typesetting import as_markdown
+from casr_studio.formats.streams.features import open_features
 from casr_studio.gui.heatmaps.panel import HeatmapPanel
 
 STEPS, WIDTH, PIXELS = 100_000, 2048, 500
@@ -29,18 +30,19 @@ def pooled_afresh(features, edges):
 
 
 def similarity_rows(path):
-    """Time features as datasets store them: width × time, float32, memory-mapped."""
+    """Time features as datasets store them: width × time, float32, read from disk."""
     stored = np.lib.format.open_memmap(path, "w+", np.float32, (WIDTH, STEPS))
     np.random.default_rng(0).random(out=stored, dtype=np.float32)
-    features, whole = np.asarray(stored).T, block_edges(0, STEPS, PIXELS)
+    stored.flush()
+    features, whole = open_features(path).load(), block_edges(0, STEPS, PIXELS)
     first = cpu_ms(lambda: Similarity(features).between(whole, whole))
-    yield "Similarity, first picture", first, cpu_ms(partial(pooled_afresh, features, whole))
+    yield "Similarity, first picture", first, cpu_ms(partial(pooled_afresh, stored.T, whole))
     similarity = Similarity(features)
     similarity.between(whole, whole)
     for span in (STEPS, 20_000, 6_000, 500):
         edges = block_edges(0, span, PIXELS)
         ours = cpu_ms(partial(similarity.between, edges, edges))
-        yield f"Similarity, {span:,} frames", ours, cpu_ms(partial(pooled_afresh, features, edges))
+        yield f"Similarity, {span:,} frames", ours, cpu_ms(partial(pooled_afresh, stored.T, edges))
 
 
 def track_rows():

@@ -11,10 +11,10 @@ import numpy as np
 from casr_studio import Project
 
 
-def write_folder(folder, recordings):
+def write_folder(folder, recordings, seed=0):
     """Give each recording 600 rows of 16 features, and a label per row in 12 segments."""
     folder.mkdir()
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     for number in range(recordings):
         np.save(folder / f"trial{number}.npy", random.random((16, 600), np.float32))
         lines = (f"action_{label}\n" * 50 for label in random.permutation(12))
@@ -28,9 +28,9 @@ def main():
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         os.environ["CASR_CACHE_DIR"] = name
-        write_folder(folder := Path(name, "files"), arguments.files // 2)
         seconds = []
         for repeat in range(arguments.repeats):
+            write_folder(folder := Path(name, str(repeat)), arguments.files // 2, repeat)
             with Project.create(Path(name, f"{repeat}.casr")) as project:
                 start = time.process_time()
                 project.add(folder)

@@ -18,7 +18,6 @@ from casr_studio.formats.labels.tables import onsets
 from casr_studio.formats.mapping import read_mapping
 from casr_studio.formats.names import LABEL_SUFFIXES, TABLE_SUFFIXES, VIDEO_SUFFIXES
 from casr_studio.formats.options import ReadOptions
-from casr_studio.formats.pairing import recording_name as recording_name
 from casr_studio.formats.parsing.answers import Answers, answers_in
 from casr_studio.formats.parsing.damage import refusing_damage
 from casr_studio.formats.parsing.layout import read_columns
@@ -61,16 +60,14 @@ class Finding:
     readings: Mapping[Kind, str] = field(default_factory=dict)
     doubt: str = ""
 
-    def question(self) -> AmbiguousError:
-        return AmbiguousError(self.doubt, "kind", {str(k): v for k, v in self.readings.items()})
-
     def chosen(self, kind: str | None) -> "Finding":
         """Take an answer, if it is one of this file's readings."""
         return Finding(Kind(kind), self.readings) if kind and kind in self.readings else self
 
     def certain(self) -> Kind:
         if self.doubt:
-            raise self.question()
+            choices = {str(kind): text for kind, text in self.readings.items()}
+            raise AmbiguousError(self.doubt, "kind", choices)
         return self.kind
 
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 
 _UNSAFE = re.compile(r'[<>:"/\\|?*\x00-\x1f\x7f]')
 _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(?=\s*(\.|$))", re.IGNORECASE)
@@ -108,11 +108,3 @@ def folders_of(file: str) -> tuple[str, ...]:
 def pairing_key(name: str) -> str:
     """Reduce a recording's name to what must agree: not letter case, nor ActivityNet's 'v_'."""
     return name.casefold().removeprefix("v_")
-
-
-def match_name(name: str, known: Collection[str]) -> str | None:
-    """Find the one recording that a label file means by `name`."""
-    if name in known:
-        return name
-    found = [other for other in known if pairing_key(other) == pairing_key(name)]
-    return found[0] if len(found) == 1 else None

@@ -109,7 +109,13 @@ class Sheet:
         if self.problem:
             raise InputError(self.problem)
         notes = list(self.notes)
-        if self.length is not None:
+        is_movable = timebase is not None and timebase.frames == self.length
+        if self.length is not None and self.options.offset and not is_movable:
+            raise InputError(
+                f"{self.file} has a label per row, and an offset moves such labels only on a "
+                "video with as many frames. Leave it out, or give the rate of the rows."
+            )
+        if self.length is not None and not self.options.offset:
             return self._tracks(edges.clip(0, self.length).astype(np.int64), self.length, notes)
 
         label_fps = None if self.in_seconds else self._label_fps(timebase)

@@ -12,8 +12,9 @@ from casr_studio.core.cache import cache_path, mark_used, trim
 from casr_studio.core.errors import CasrError, InputError
 from casr_studio.core.progress import SILENT, Monitor, Progress
 from casr_studio.features.extraction import MODEL_FILES, Embed, Extractor, extract
-from casr_studio.formats.detect import Kind, kind_of, recording_name
+from casr_studio.formats.detect import Kind, kind_of
 from casr_studio.formats.names import file_names
+from casr_studio.formats.pairing import recording_name
 from casr_studio.formats.streams.features import (
     FeatureSource,
     open_features,

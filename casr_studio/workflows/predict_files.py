@@ -10,9 +10,10 @@ from casr_studio.core.files import cache_folder, replacing
 from casr_studio.core.progress import SILENT, Monitor, Part
 from casr_studio.core.tracks import Role, Track
 from casr_studio.formats.datasets.mstcn import read_dataset
-from casr_studio.formats.detect import Kind, kind_of, recording_name
+from casr_studio.formats.detect import Kind, kind_of
 from casr_studio.formats.labels import WRITERS, format_for, write_labels
 from casr_studio.formats.names import file_names
+from casr_studio.formats.pairing import recording_name
 from casr_studio.formats.streams.features import open_features
 from casr_studio.learning.model import Model
 from casr_studio.media.video.reader import open_video

@@ -54,7 +54,7 @@ def test_a_dry_run_prints_the_plan_and_makes_nothing(tmp_path):
     assert header.split()[:4] == ["File", "Taken", "for", "Recording"]
     assert "200 frames, 25 a second" in video
     assert all(word in poses for word in ("m1.csv", "Poses", "the last 20 of 200 frames have none"))
-    assert "2 labels: 'rest', 'walk'" in labels
+    assert "2 events: 'rest', 'walk'" in labels
     assert not (tmp_path / "p").exists()
 
 

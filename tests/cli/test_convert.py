@@ -84,6 +84,14 @@ def test_blank_unseen_and_suggested_frames_stay_apart(run):
     assert lines("out.csv") == table
 
 
+@pytest.mark.parametrize(
+    "text", ["time,x,y\n0,1.5,2\n0.1,2.5,3\n0.2,1,7\n", "Call Anna\nBuy tape\n"]
+)
+def test_what_adding_would_not_take_for_labels_is_not_converted(run, text):
+    with pytest.raises(InputError, match=r"taken for features|someone's notes"):
+        run("in.txt", "out.csv", files={"in.txt": text})
+
+
 def test_our_table_carries_its_rate(run):
     run("a.txt", "a.csv", "--fps", "30000/1001", files={"a.txt": "x\n" * 20 + "y\n" * 10})
     run("a.csv", "a.srt")

@@ -10,11 +10,12 @@ from casr_studio.formats.datasets.mstcn import (
     read_dataset,
     write_dataset,
 )
-from casr_studio.formats.detect import Kind, kind_of, recording_name
+from casr_studio.formats.detect import Kind, kind_of
 from casr_studio.formats.labels import read_labels
 from casr_studio.formats.mapping import read_bundle, read_mapping
-from casr_studio.formats.names import file_names, match_name, similar_labels
+from casr_studio.formats.names import file_names, similar_labels
 from casr_studio.formats.options import ReadOptions
+from casr_studio.formats.pairing import Recordings, recording_name
 from casr_studio.formats.streams.features import open_features
 from tests.timelines import timeline
 
@@ -185,4 +186,7 @@ def test_file_names_are_safe_and_distinct():
 def test_near_twins():
     labels = ["Cut tomato", "pour", "cut_tomato", "cut  tomato", "cut"]
     assert similar_labels(labels) == [("Cut tomato", "cut_tomato", "cut  tomato")]
-    assert [match_name(name, ["v_Ab", "c"]) for name in ("ab", "C", "d")] == ["v_Ab", "c", None]
+    recordings = Recordings()
+    for name in ("v_Ab", "c"):
+        recordings.add(name)
+    assert [recordings.of_file(Path(name)) for name in ("ab", "C", "d")] == ["v_Ab", "c", None]

@@ -61,7 +61,7 @@ def test_a_correction_applies_to_all_like_files(user, tmp_path):
     assert "not an offset" in user.dialog.problem.text()
     type_in(user, "offset", "0.5")
     type_in(user, "tier", "Left paw")
-    assert cells(user.dialog, 3)[2:] == ["b", "Left paw", "Frames 6 to 8 of 10", "1 label: '<b>x'"]
+    assert cells(user.dialog, 3)[2:] == ["b", "Left paw", "Frames 6 to 8 of 10", "1 event: '<b>x'"]
     user.click("Add")
     user.wait_for_files()
     project = user.session.project

@@ -160,6 +160,17 @@ def test_a_log_as_long_as_its_video_still_starts_at_its_own_time(project, tmp_pa
     assert media.features.load()[step, 0] == 2
 
 
+def test_an_offset_moves_labels_or_features_against_the_video(project, tmp_path):
+    video = write_barcoded(tmp_path / "clip.mp4", 10, fps=10)
+    features = write_features(tmp_path / "clip.npy", script_labels(0, 10), width=3)
+    labels = write_lines(tmp_path / "clip.txt", "aaaaabbbbb")
+    add_files(project, [video, features, labels], answers={"offset": "0.2"})
+    recording = project["clip"]
+    assert (drawn(recording.segmentation()), recording.media.grids) == ("..aaaaabbb", ())
+    media = project.add(features, offset=0.3).media
+    assert media.timebase.steps_at(5, media.grid(media.features.steps)) == 2
+
+
 def test_a_trackers_other_copies_of_its_poses_are_left_out(project, tmp_path):
     write_barcoded(tmp_path / "m1.mp4", 3)
     header = ["scorer,D,D", "bodyparts,nose,nose", "coords,x,y"]

@@ -8,6 +8,7 @@ from casr_studio.analysis.scores import Counts
 from casr_studio.core.errors import AmbiguousError, InputError
 from casr_studio.formats.options import ReadOptions
 from casr_studio.workflows.evaluate import Reading, evaluate
+from tests.videos import write_barcoded
 
 
 @pytest.fixture
@@ -141,6 +142,40 @@ def test_a_models_rows_are_scored_but_are_no_truth(write):
     assert Counts.total(evaluate(other, mixed).counts.values()).frames == 2
     with pytest.raises(InputError, match="only a model's suggestions"):
         evaluate(other, write("guess.csv", f"{header}0,4,,,b,model\n"))
+
+
+def test_probabilities_are_scored_by_their_likeliest_class(tmp_path, write):
+    write("data/groundTruth/v.txt", "aabb")
+    write("data/mapping.txt", "0 a\n1 b\n")
+    chances = np.array([[0.9, 0.6, 0.6, 0.1], [0.1, 0.4, 0.4, 0.9]])
+    (said := tmp_path / "far" / "away" / "said").mkdir(parents=True)
+    np.save(said / "v.npy", chances)
+    assert scores(evaluate(said, tmp_path / "data")).accuracy == 75
+
+    np.save(said / "v.npy", np.log(chances) + 3)
+    with pytest.raises(AmbiguousError) as question:
+        evaluate(said, tmp_path / "data")
+    told = Reading(ReadOptions().answered(question.value.option, *question.value.choices))
+    assert scores(evaluate(said, tmp_path / "data", reading=told)).accuracy == 75
+
+
+def test_a_table_of_probabilities_names_its_own_classes(write):
+    said = write("v.csv", "b,a\n0.25,0.75\n0.4,0.6\n0.8,0.2\n0.5,0.5\n0.7,0.3\n")
+    assert scores(evaluate(said, write("true.txt", "aabab"))).accuracy == 100
+
+
+def test_a_folder_with_a_file_for_each_class_is_one_truth(tmp_path, write):
+    write("true/a_test.txt", "video_1 0.0 0.2\nvideo_2 0.1 0.3\n")
+    write("true/b_test.txt", "video_1 0.2 0.4\n")
+    said, reading = write("video_1.txt", "aabb"), Reading(ReadOptions(fps=10))
+    assert scores(evaluate(said, tmp_path / "true", reading=reading)).accuracy == 100
+
+
+def test_the_video_gives_times_their_frames_and_tables_their_end(tmp_path, write):
+    video = write_barcoded(tmp_path / "v.mp4", 10, fps=10)
+    header = "start (s),end (s),label\n"
+    files = write("said.csv", f"{header}0,0.3,a\n"), write("v.csv", f"{header}0,0.2,a\n")
+    assert scores(evaluate(*files, reading=Reading(video=[video]))).accuracy == 90
 
 
 def test_several_tracks_need_a_choice(write):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 _WHOLE = re.compile(r"-?\d{1,15}")
 _DECIMAL = re.compile(r"-?\d+\.\d*")
-_ODD_START = re.compile(r"\n[#\\`\s,;|]")
+_ODD_START = re.compile(r"\n[#\\\s,;|]")
 _ROWS_SAMPLED = 20
 
 

@@ -25,6 +25,12 @@ from casr_studio.workflows.importing.look import Drop, Request
 _Index = QModelIndex | QPersistentModelIndex
 _WIDTHS = (170, 170, 120, 90, 200)
 _TYPED = {"recording": "Recording", "tier": "Tier", "offset": "Add seconds"}
+_LABELLED = (Kind.LABELS, Kind.BOTH, Kind.UNKNOWN)
+_CORRECTABLE = {
+    "recording": (*_LABELLED, Kind.FEATURES, Kind.PROBABILITIES, Kind.VIDEO),
+    "tier": _LABELLED,
+    "offset": (*_LABELLED, Kind.FEATURES),
+}
 
 
 class _Rows(QAbstractTableModel):
@@ -90,6 +96,7 @@ class PlanDialog(Form):
         table.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
         table.setTabKeyNavigation(False)
         table.setWordWrap(False)
+        table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         table.setShowGrid(False)
         table.verticalHeader().hide()
         table.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 8)
@@ -141,7 +148,7 @@ class PlanDialog(Form):
         _offer(self.answer, question.choices if question and not is_open else {})
         for option, field in self.fields.items():
             field.setText(request.answers.get(option, ""))
-            field.setEnabled(request.kind not in (Kind.MAPPING, Kind.BUNDLE, Kind.CHECKPOINT))
+            field.setEnabled(request.kind in _CORRECTABLE[option])
         self.fields["recording"].setPlaceholderText(next(iter(entry.recordings), ""))
         self.fields["tier"].setPlaceholderText(next(iter(entry.tiers), ""))
 
@@ -181,6 +188,7 @@ def _offer(box: QComboBox, choices: Mapping[str, str]) -> None:
     box.clear()
     for value, text in choices.items():
         box.addItem(text, value)
+    box.setPlaceholderText("Choose…" if choices else "")
     box.setCurrentIndex(-1)
     box.setEnabled(bool(choices))
 

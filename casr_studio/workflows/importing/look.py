@@ -97,7 +97,7 @@ def look(
     """Expand folders, and examine each file. `answers` are for all of them."""
     answers = dict(answers or {})
     read_options(answers)
-    kind = answers.pop("kind", None)
+    kind, offset = answers.pop("kind", None), answers.pop("offset", None)
     walker, requests = _Walker(answers, monitor), []
     problems: list[CasrError] = []
     for item in items:
@@ -112,7 +112,11 @@ def look(
     drop = Drop(_of_one_split(_of_distinct_datasets(requests, notes), notes), notes, problems)
     if kind:
         meant = meant_by(kind, {request.path: request.found for request in drop.requests})
-        return drop.answered((own for own in drop.requests if own.path in meant), "kind", kind)
+        drop = drop.answered((own for own in drop.requests if own.path in meant), "kind", kind)
+    if offset:
+        # Moving labels and streams alike would change nothing between them.
+        labels = [own for own in drop.requests if own.kind is Kind.LABELS]
+        drop = drop.answered(labels or drop.requests, "offset", offset)
     return drop
 
 

@@ -109,8 +109,7 @@ class _Planner:
         request, kind = entry.request, entry.request.kind
         # Words that never repeat are labels after all if a recording has their name.
         is_settled = kind is Kind.LABELS and self.draft.all_named(request.name)
-        if request.finding.doubt and not is_settled:
-            raise request.finding.question()
+        kind = kind if is_settled else request.finding.certain()
         with self.draft.trying():
             if kind is Kind.MAPPING:
                 self._mapping(entry)

@@ -151,6 +151,10 @@ class LabelPlanner:
         origin, how = request.path, request.answers.get("align")
         if sheets[0].is_part:
             origin, sheets = origin.parent, with_parts_joined(self._parts(request, name))
+        sheets = [
+            sheet.by_time() if name in draft and draft[name].media.video else sheet
+            for sheet in sheets
+        ]
         if length := sheets[0].length:
             self._make_room(entry, name, length)
         media = draft[name].media
@@ -234,7 +238,8 @@ def _distinctly_named(tracks: list[Track]) -> list[Track]:
 def _describe(entry: Entry, tracks: Sequence[Track], media: Media) -> None:
     first = next((track for track in tracks if len(track.segmentation)), tracks[0]).segmentation
     count = sum(len(track.segmentation) + len(track.points) for track in tracks)
-    entry.preview = f"{counted(count, 'label')}: {listed(first.names)}"
+    names = dict.fromkeys(name for track in tracks for name in track.segmentation.names)
+    entry.preview = f"{counted(count, 'event')}: {listed(list(names))}"
     if first.length != media.timebase.frames:
         entry.placement, entry.inferred = media.timebase.describe(media.grid(first.length)), True
     elif len(first):

@@ -143,9 +143,12 @@ class StreamPlanner:
             features = numbered if numbered.grid(video) else features
         if (offset := request.options.offset) is None:
             return features
-        rate = features.steps_per_second or (video and video.fps / (features.frames_per_step or 1))
-        if not video or not rate or not (features.steps_per_second or features.frames_per_step):
-            return features  # The offset is for labels, or for rows that have times.
+        if video is None:
+            raise InputError(f"{path.name} has no video to be moved against. Add the video first.")
+        grid = features.grid(video) or video.align(
+            features.steps, path.name, request.answers.get("align")
+        )
+        rate = grid.steps_per_second or video.fps / grid.frames_per_step
         start = (features.start_seconds or 0) + offset + video.start_seconds
         return replace(features, steps_per_second=rate, start_seconds=start, frames_per_step=None)
 

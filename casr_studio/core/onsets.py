@@ -47,7 +47,7 @@ def start_label(layers: Corrections, frame: int, label: str, watched: Segmentati
     The running label ends there, and the `watched` frames before it are accepted. No frame after
     it becomes reviewed; one that already is takes the label, up to its segment's end.
     """
-    too_early = _boundary_too_early(layers, frame, label)
+    too_early = _boundary_too_early(layers, frame, label, watched)
     held = layers.locked.without_blank()
     stop = frame + 1 if held.index_at(frame) is None else edits.span_at(held, frame)[1]
     layers = accept_until(layers, frame, watched)
@@ -81,8 +81,10 @@ def _with_onset(layers: Corrections, onset: int | None, running: bool) -> Correc
     return replace(layers, track=replace(layers.track, filling=filling))
 
 
-def _boundary_too_early(layers: Corrections, frame: int, label: str) -> int | None:
-    """Return a boundary just before `frame` that a key pressed there shows to be too early.
+def _boundary_too_early(
+    layers: Corrections, frame: int, label: str, watched: Segmentation
+) -> int | None:
+    """Return a boundary before `frame` that a key pressed there shows to be too early.
 
     That is the start of the same label, or of a suggestion that has barely begun. It is never
     one that was keyed, since an action may well follow itself.
@@ -93,7 +95,10 @@ def _boundary_too_early(layers: Corrections, frame: int, label: str) -> int | No
     start, stop, earlier, _ = layers.shown[index]
     if start in (0, layers.track.filling.onset) or stop == frame:
         return None
-    is_guess = layers.settled.index_at(start) is None
-    barely_begun = is_guess and 2 * (frame - start) <= stop - start
     is_near = frame - start <= layers.near_frames
-    return start if is_near and (earlier == label or barely_begun) else None
+    if layers.settled.index_at(start) is not None:
+        return start if is_near and earlier == label else None
+    if earlier == label:
+        has_played = watched.index_at(start) is not None and edits.span_at(watched, start)[1] >= frame
+        return start if is_near or has_played else None
+    return start if is_near and 2 * (frame - start) <= stop - start else None

@@ -52,6 +52,9 @@ class Hands:
             event = kind(QPointF(600, 300), Qt.DropAction.CopyAction, data, LEFT, PLAIN)
             QApplication.sendEvent(self.window, event)
         self.wait_for_jobs()
+        if QApplication.activeModalWidget():  # The plan of the import.
+            self.press("Return")
+            self.wait_for_jobs()
 
     def wait_for_jobs(self):
         QTest.qWait(20)

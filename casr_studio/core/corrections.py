@@ -104,6 +104,11 @@ class Corrections:
         vars(layers).update(people=self.people, settled=self.settled)  # Neither depends on it.
         return layers
 
+    def unaided(self) -> Self:
+        """Return the same labels over no suggestion."""
+        layers = self.over(Segmentation.from_segments(self.suggestion.length))
+        return replace(layers, suggester="")
+
     def piece_at(self, frame: int) -> tuple[int, int]:
         """Return the shown segment or gap at a frame, as far as it is all settled or all not.
 

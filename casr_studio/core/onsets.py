@@ -99,6 +99,8 @@ def _boundary_too_early(
     if layers.settled.index_at(start) is not None:
         return start if is_near and earlier == label else None
     if earlier == label:
-        has_played = watched.index_at(start) is not None and edits.span_at(watched, start)[1] >= frame
+        has_played = (
+            watched.index_at(start) is not None and edits.span_at(watched, start)[1] >= frame
+        )
         return start if is_near or has_played else None
     return start if is_near and 2 * (frame - start) <= stop - start else None

@@ -129,9 +129,10 @@ class Predictions:
         return find_arrays(self._arrays_folder, track.origin)
 
     def keep_first(self, recording: Recording, track: Track, examples: int) -> None:
-        """Keep a suggestion for judging the model by, unless people have begun to label there."""
+        """Keep a suggestion to judge the model by. Once people have begun, the kept one stays."""
         with self._store.transaction():
-            if len(recording.people(track.tier)):
+            is_begun = len(recording.people(track.tier)) > 0
+            if recording.was_trained_on(track) or (is_begun and self.first(recording, track.tier)):
                 return
             ids = self._labels.ids(track.seen.names)
             segments = [(start, stop, ids[label]) for start, stop, label, _ in track.seen]
@@ -141,7 +142,19 @@ class Predictions:
                 *(recording.id, track.tier, examples, track.seen.length, json.dumps(segments)),
             )
 
-    def first_suggestion(self, recording: Recording, tier: int) -> FirstSuggestion | None:
+    def first_suggested(self, tier: int) -> list[str]:
+        """List the begun recordings that have a first suggestion, the latest model's first."""
+        rows = self._store.rows(
+            "SELECT name FROM first_suggestions AS first "
+            "JOIN recordings ON recordings.id = first.recording "
+            "JOIN summaries ON summaries.recording = first.recording "
+            "WHERE tier = ?1 AND (progress > 0 OR done OR ?1 != ?2) "
+            "ORDER BY examples DESC, first.id DESC",
+            *(tier, MAIN_TIER),
+        )
+        return [name for (name,) in rows]
+
+    def first(self, recording: Recording, tier: int) -> FirstSuggestion | None:
         sql = "SELECT examples, length, segments FROM first_suggestions"
         rows = self._store.rows(f"{sql} WHERE recording = ? AND tier = ?", recording.id, tier)
         if not rows or not recording.media.holds(rows[0]["length"]):

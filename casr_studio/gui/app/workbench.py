@@ -13,6 +13,7 @@ from casr_studio.gui.panels.recordings import RecordingsPanel
 from casr_studio.gui.panels.review import ReviewPanel
 from casr_studio.gui.panels.scores import ScoresPanel
 from casr_studio.gui.panels.segments import SegmentsPanel
+from casr_studio.gui.panels.track_record import TrackRecordPanel
 from casr_studio.gui.panels.viewer import Viewer
 from casr_studio.gui.timeline.panel import Timeline
 
@@ -31,9 +32,15 @@ class Workbench(QWidget):
         self.segments = SegmentsPanel(session, c.navigator)
         self.review = ReviewPanel(session, c.navigator)
         self.history, self.curves = HistoryPanel(session, c.undoer), CurvesPanel()
+        self.record = TrackRecordPanel(session, c.navigator)
         self.side = _tabs(
-            Heatmaps=self.heat, Segments=self.segments, Review=self.review, History=self.history
+            Heatmaps=self.heat,
+            Segments=self.segments,
+            Review=self.review,
+            Model=self.record,
+            History=self.history,
         )
+        self.side.setMinimumWidth(self.side.tabBar().sizeHint().width())
         self.results = _tabs(Scores=self.scores, Training=self.curves)
         self._usual_sizes: dict[str, QByteArray] | None = None
         self._arrange()
@@ -59,13 +66,13 @@ class Workbench(QWidget):
 
     @property
     def idle(self) -> bool:
-        return self.heat.idle and self.scores.idle
+        return self.heat.idle and self.scores.idle and self.record.idle
 
     def shutdown(self) -> None:
         if self._controllers.session.recording:
             for name, state in (self._usual_sizes or self._sizes()).items():
                 self._settings.setValue(f"layout/{name}", state)
-        for part in (self.heat, self.scores, self.timeline):
+        for part in (self.heat, self.scores, self.record, self.timeline):
             part.shutdown()
 
     def _arrange(self) -> None:

@@ -18,6 +18,7 @@ from casr_studio.gui.state.session import Session
 from casr_studio.gui.state.watching import Watching
 from casr_studio.project import track_list
 from casr_studio.project.recording import Recording
+from casr_studio.workflows.track_record import show_anyway
 
 Change = Callable[[Segmentation], edits.Edit]
 
@@ -197,7 +198,11 @@ class Editor(QObject):
         self._store("Note", annotate, point.frame)
 
     def toggle_suggestions(self) -> None:
-        self._change(partial(track_list.toggle_suggestions, track=self._session.track))
+        session = self._session
+        if session.is_held_back:
+            session.change_project(partial(show_anyway, tier=session.tier))
+        else:
+            self._change(partial(track_list.toggle_suggestions, track=session.track))
 
     def toggle_point(self, point: Point) -> None:
         self.keep_what_ran()

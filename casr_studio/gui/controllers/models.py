@@ -23,6 +23,7 @@ from casr_studio.gui.jobs.helper import Message
 from casr_studio.gui.jobs.worker import Job, Worker
 from casr_studio.gui.state.session import Session
 from casr_studio.project import track_list
+from casr_studio.workflows.track_record import is_held_back, judge_suggestions, show_anyway
 
 if TYPE_CHECKING:
     from casr_studio.features.extraction import Extractor
@@ -30,6 +31,10 @@ if TYPE_CHECKING:
     from casr_studio.workflows.train import Trained
 
 _UNFINISHED = "unfinished_training"
+_HELD_BACK = (
+    "Correcting the suggestions has been more work than labelling from nothing, so they are held "
+    "back. The model goes on learning, and they return when they would save work."
+)
 
 
 class Modeller(QObject):
@@ -112,10 +117,26 @@ class Modeller(QObject):
 
         session, project = self._session, self._session.project
         assert project is not None
+        self._judge_suggestions()
         readable = [own for own in project.summaries() if own.has_features or own.has_video]
         if self._keeps_up and any(own.progress < 1 or own.test for own in readable):
             job = Job.calling("Learning from your labels", keep_up, session.folder, session.tier)
             self._learn(job, None)
+
+    def _judge_suggestions(self) -> None:
+        session, project = self._session, self._session.project
+        assert project is not None
+        were_held_back = is_held_back(project, session.tier)
+        judge_suggestions(project, session.tier)
+        if were_held_back == is_held_back(project, session.tier):
+            return
+        session.refresh()
+        if were_held_back:
+            session.notices_outdated.emit()
+            session.tell(["The model has learned enough to save you work: suggestions are back."])
+        else:
+            show = partial(session.change_project, partial(show_anyway, tier=session.tier))
+            session.tell([_HELD_BACK], ("Show them anyway", show))
 
     def ask_to_refine(self) -> None:
         from casr_studio.gui.dialogs.models import run_titles
@@ -245,6 +266,7 @@ class Modeller(QObject):
             self._adapting.quiet = True
             self._adapting.cancelled.set()  # Its model is about to be outdated.
         if again:
+            session.change_project(partial(show_anyway, tier=tier))
             job.on_question = partial(self._ask_about_gaps, tier=tier, then=again)
             self.training_began.emit()
         self._trainings = [own for own in self._trainings if own in self._worker.jobs] + [job]

@@ -52,8 +52,8 @@ class LaneMaker:
         truths = [track for track in tracks if track.role is Role.TRUTH]
         predictions = [track for track in tracks if track.role is Role.PREDICTION]
         predictions.sort(key=lambda track: (bool(track.origin.run), track.name))
-        if editable[active].track.filling.hides_suggestions:
-            predictions = []
+        if not own.suggester or editable[active].track.filling.hides_suggestions:
+            predictions = []  # They are held back, or hidden.
 
         def scored(name: str, labels: Segmentation, is_attempt: bool) -> Counts | None:
             # People's own attempt can only be held against the truth that it hides.

@@ -22,6 +22,7 @@ from casr_studio.project.media import Media
 from casr_studio.project.project import Project
 from casr_studio.project.recording import Recording
 from casr_studio.workflows.review import Reviewer, open_doubt, reviewer_for
+from casr_studio.workflows.track_record import is_held_back
 
 Offer = tuple[str, Callable[[], object]]
 """A button on a notice: its text, and what it does."""
@@ -63,6 +64,8 @@ class Session(QObject):
         """The editable track that edits go to. `corrections` and `doubt` are its own."""
         self.corrections: Corrections | None = None
         self.doubt: NDArray[np.float32] | None = None
+        self.is_held_back = False
+        """Whether there are suggestions, but they have been costing more work than they save."""
         self.mark_in: int | None = None
         self.mark_out: int | None = None
         self.suggestions = Suggestions(self)
@@ -196,7 +199,7 @@ class Session(QObject):
 
     def _open(self, recording: Recording | None) -> None:
         self.recording, self.track, self._arrays = recording, CORRECTIONS, None
-        self.corrections = self.doubt = None
+        self.corrections, self.doubt, self.is_held_back = None, None, False
         self._lane_maker = LaneMaker()
         self.suggestions.forget()
         self.set_marks(None, None)
@@ -235,8 +238,11 @@ class Session(QObject):
             empty = {name for name, tier in zip(names, tiers, strict=False) if tier not in coded}
             names = [name for name in names if name not in empty]
         stored = {name: recording.corrections(name) for name in names}
-        reviewers = {name: reviewer_for(project, recording, own) for name, own in stored.items()}
         self.track = self.track if self.track in stored else CORRECTIONS
+        held = {name for name, layers in stored.items() if _is_held_back(project, layers)}
+        self.is_held_back = self.track in held
+        stored |= {name: stored[name].unaided() for name in held}
+        reviewers = {name: reviewer_for(project, recording, own) for name, own in stored.items()}
         reviewer = reviewers[self.track]
         arrays, self._arrays = self._arrays, reviewer and reviewer.arrays
         if arrays and self._arrays and arrays != self._arrays:
@@ -253,6 +259,11 @@ class Session(QObject):
         self.refresh()
         if before and self.corrections and before.shown.length == self.frames:
             self.resuggested.emit(disagreements(before.shown, self.corrections.shown))
+
+
+def _is_held_back(project: Project, layers: Corrections) -> bool:
+    is_chosen = layers.suggester == layers.track.filling.source
+    return bool(layers.suggester) and not is_chosen and is_held_back(project, layers.track.tier)
 
 
 def _close(project: Project | None) -> None:

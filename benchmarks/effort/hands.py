@@ -1,5 +1,6 @@
 """Keys, clicks and time at a real window, all counted. It drives the first release's too."""
 
+import time
 from dataclasses import dataclass
 
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
@@ -58,8 +59,7 @@ class Hands:
 
     def wait_for_jobs(self):
         QTest.qWait(20)
-        while not self.window.idle:
-            QTest.qWait(20)
+        _wait_until(lambda: self.window.idle)
 
     def press(self, key):
         top = QApplication.activeModalWidget() or self.window
@@ -94,5 +94,10 @@ class Hands:
     def _count(self):
         self.effort.actions += 1
         QApplication.processEvents()
-        while not self.session.idle:
-            QTest.qWait(1)
+        _wait_until(lambda: self.session.idle)
+
+
+def _wait_until(condition):
+    while not condition():
+        time.sleep(0.005)  # QTest.qWait would keep Python's other threads from running.
+        QApplication.processEvents()

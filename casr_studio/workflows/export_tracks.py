@@ -34,14 +34,19 @@ def exported_tracks(
     """
     stored, editable = recording.tracks(), recording.editable_tracks()
     tiers = {tier.name: recording.own_track(tier.id) for tier in project.tiers}
-    names = list(wanted or tiers.values())
+    subjects = {_subject(project, recording, tier.id): tiers[tier.name] for tier in project.tiers}
+    # A subject's name means its labels as corrected, although its imported track has it too.
+    names = [
+        subjects.get(name) or (name if name in stored else tiers.get(name, name)) for name in wanted
+    ]
+    names = names or list(tiers.values())
     if ALL_TRACKS in wanted:
         # A truth that counts is already in its tier's labels.
         beneath = [recording.corrections(name).truth for name in tiers.values()]
         others = [n for n, track in stored.items() if all(track.seen is not b for b in beneath)]
         names = [*tiers.values(), *others]
     tracks: dict[str, Track] = {}
-    for name in (tiers.get(name, name) if name not in stored else name for name in names):
+    for name in names:
         if name in editable:
             track = _edited(project, recording, name, suggestions)
         elif name in stored:
@@ -63,12 +68,16 @@ def _edited(project: Project, recording: Recording, name: str, suggestions: bool
     layers = suggested(project, recording, name) if suggestions else recording.corrections(name)
     own = layers.track
     if own.role is Role.CORRECTIONS:
-        truth = recording.preferred(Role.TRUTH, own.tier)
-        name = truth.name if truth and truth.origin.named else project.tiers[own.tier].name or name
+        name = _subject(project, recording, own.tier) or name
     if not suggestions:
         return Track(name, layers.people, own.points, own.role, tier=own.tier)
     labels, guessed = _named(project, layers.shown), mask_of(_named(project, layers.unreviewed))
     return Track(name, labels, own.points, own.role, tier=own.tier, suggested=guessed)
+
+
+def _subject(project: Project, recording: Recording, tier: int) -> str:
+    truth = recording.preferred(Role.TRUTH, tier)
+    return truth.name if truth and truth.origin.named else project.tiers[tier].name
 
 
 def _as_stored(track: Track) -> Track:

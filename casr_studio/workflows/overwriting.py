@@ -2,12 +2,16 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from casr_studio.core.errors import CasrError, InputError
 from casr_studio.core.files import data_folder, replacing
+
+Tag = Sequence[Any]
+"""What the author says that a file stands for, in values that JSON can hold."""
 
 
 class OverwriteError(InputError):
@@ -26,8 +30,9 @@ class OutputFolder:
         name = hashlib.sha256(repr((str(self.folder), author)).encode()).hexdigest()[:32]
         self._ledger = data_folder() / "written" / f"{name}.json"
         self._digests: dict[str, str] = {}
+        self._tags: dict[str, Tag] = {}
         with suppress(OSError, ValueError):
-            self._digests = json.loads(self._ledger.read_bytes())
+            self._digests, self._tags = json.loads(self._ledger.read_bytes())
 
     def check(self, targets: Iterable[Path], inputs: Iterable[Path], overwrite: bool) -> None:
         """Refuse targets that are `inputs` and, without `overwrite`, those that are not ours."""
@@ -42,9 +47,9 @@ class OutputFolder:
         known = self._digests.get(self._key(path))
         return known is not None and path.is_file() and known == _digest(path)
 
-    def earlier(self) -> list[Path]:
-        """List the files that were written here before, whatever has become of them."""
-        return [self.folder / key for key in self._digests]
+    def earlier(self) -> dict[Path, Tag]:
+        """Return the tagged files that were written here before, whatever has become of them."""
+        return {self.folder / key: self._tags[key] for key in self._tags.keys() & self._digests}
 
     def remove(self, paths: Iterable[Path]) -> list[Path]:
         """Delete those of some files that are still as we wrote them, and return them."""
@@ -55,11 +60,12 @@ class OutputFolder:
         self.remember([])
         return removed
 
-    def remember(self, written: Iterable[Path]) -> None:
+    def remember(self, written: Iterable[Path], tags: Mapping[Path, Tag] | None = None) -> None:
+        self._tags |= {self._key(path): tag for path, tag in (tags or {}).items()}
         self._digests |= {self._key(path): _digest(path) for path in written if path.is_file()}
         # Without the ledger, the next run merely asks before it replaces these files.
         with suppress(CasrError), replacing(self._ledger) as draft:
-            draft.write_text(json.dumps(self._digests), encoding="utf-8")
+            draft.write_text(json.dumps([self._digests, self._tags]), encoding="utf-8")
 
     def _key(self, path: Path) -> str:
         path = path.parent.resolve() / path.name

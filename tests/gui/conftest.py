@@ -1,9 +1,11 @@
 import multiprocessing
 import threading
+from types import SimpleNamespace
 
 import pytest
 
 from casr_studio.core.files import log_file
+from casr_studio.gui.player import player
 from tests.gui.users import User
 from tests.scenes import write_lines
 
@@ -35,3 +37,20 @@ def user_with(user, tmp_path):
         return user
 
     return open_clip
+
+
+@pytest.fixture
+def watch(user, monkeypatch):
+    """Let a recording play up to a frame, on a clock that only this moves. Return the seconds."""
+    clock = SimpleNamespace(now=0.0, perf_counter=lambda: clock.now)
+    monkeypatch.setattr(player, "time", clock)
+
+    def watch_until(frame):
+        began = clock.now
+        while user.player.frame < frame:
+            assert user.player.speed > 0
+            user.player._update()
+            clock.now += 0.008
+        return clock.now - began
+
+    return watch_until

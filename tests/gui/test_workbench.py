@@ -4,7 +4,7 @@ import sys
 
 import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
-from PySide6.QtGui import QContextMenuEvent, QKeySequence, QWheelEvent
+from PySide6.QtGui import QKeySequence, QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLabel, QLineEdit
 
@@ -16,11 +16,6 @@ from casr_studio.gui.controllers.navigation import parse_place
 from tests.gui.users import LEFT, PLAIN
 from tests.scenes import script_labels, write_features, write_lines
 from tests.videos import write_barcoded
-
-
-def right_click(widget, where):
-    reason = QContextMenuEvent.Reason.Mouse
-    QApplication.sendEvent(widget, QContextMenuEvent(reason, where, widget.mapToGlobal(where)))
 
 
 def test_a_whole_video_is_labelled_from_the_keyboard(user, tmp_path):
@@ -188,7 +183,7 @@ def test_labels_are_renamed_merged_and_restored_from_their_panel(user_with):
 
     def choose(row, text):
         user.click_row(labels, row)
-        right_click(labels.viewport(), QPoint(10, 10))
+        user.right_click(labels.viewport(), QPoint(10, 10))
         user.choose(None, text)
 
     choose(0, "Rename…")
@@ -291,7 +286,7 @@ def test_recordings_are_searched_and_held_out(user, tmp_path):
     ]
     user.press("Ctrl+F")
     user.type("10")
-    right_click(panel.list.viewport(), QPoint(10, 10))
+    user.right_click(panel.list.viewport(), QPoint(10, 10))
     user.choose(None, "Hold out for testing")
     assert [own.name for own in user.session.project if own.test] == ["trial 10"]
 

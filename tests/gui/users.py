@@ -1,7 +1,7 @@
 """Someone at the window, who has only real key, mouse and drop events."""
 
 from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
-from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence
+from PySide6.QtGui import QContextMenuEvent, QDragEnterEvent, QDropEvent, QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication
 
@@ -105,6 +105,14 @@ class User:
     def click_row(self, view, row, column=0):
         box = view.visualRect(view.model().index(row, column))
         QTest.mouseClick(view.viewport(), LEFT, PLAIN, box.center())
+
+    def right_click(self, widget, where):
+        reason = QContextMenuEvent.Reason.Mouse
+        QApplication.sendEvent(widget, QContextMenuEvent(reason, where, widget.mapToGlobal(where)))
+
+    def right_click_row(self, view, row):
+        self.click_row(view, row)
+        self.right_click(view.viewport(), view.visualRect(view.model().index(row, 0)).center())
 
     def click_tab(self, tabs, title):
         index = [tabs.tabText(index) for index in range(tabs.count())].index(title)

@@ -10,6 +10,7 @@ import pytest
 
 from casr_studio import Project
 from casr_studio.core.errors import InputError, StoreError
+from casr_studio.core.files import replacing
 from casr_studio.project.store import DamagedError
 from casr_studio.workflows.importing.attaching import missing_files, relink
 from tests.scenes import write_lines
@@ -164,3 +165,12 @@ def test_a_damaged_header_offers_the_backup(study):
 def test_a_run_name_cannot_lead_out_of_the_runs_folder(project):
     with pytest.raises(StoreError, match="damaged"):
         project.predictions.run_folder("retrained/..")
+
+
+def test_what_is_written_reaches_the_disk_before_it_takes_its_name(project, tmp_path, monkeypatch):
+    target, synced = tmp_path / "out.txt", []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(target.exists()))
+    with replacing(target) as draft:
+        draft.write_text("whole")
+    assert (synced[0], target.read_text()) == (False, "whole")
+    assert project._store.value("PRAGMA fullfsync") == 1

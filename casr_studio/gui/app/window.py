@@ -14,7 +14,7 @@ from casr_studio.core.tracks import CASR
 from casr_studio.gui.actions.menus import Actions
 from casr_studio.gui.actions.table import Needs
 from casr_studio.gui.app.crashes import ErrorHook
-from casr_studio.gui.app.memory import tidy_regularly
+from casr_studio.gui.app.memory import Tidier
 from casr_studio.gui.app.status import StatusBar
 from casr_studio.gui.app.toolbar import ToolBar
 from casr_studio.gui.app.workbench import Workbench
@@ -47,7 +47,7 @@ class Window(QMainWindow):
         self.status = StatusBar(
             c.worker, [c.transfers.incoming, c.transfers.outgoing], self.notices
         )
-        tidy_regularly(self, c.player, c.chores)
+        self._tidier = Tidier(self, c.player, c.chores)
         self._arrange()
         self._connect()
         self._errors = ErrorHook(self.notices)
@@ -181,6 +181,6 @@ class Window(QMainWindow):
         self.settings.setValue("layout/window", self.saveGeometry())
         # Each part ends its threads even if one before it fails, or quitting would abort.
         with ExitStack() as parts:
-            for part in (self._errors, self.controllers, self.bench, self.gallery):
+            for part in (self._tidier, self._errors, self.controllers, self.bench, self.gallery):
                 parts.callback(part.shutdown)
         self.settings.sync()

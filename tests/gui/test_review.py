@@ -107,6 +107,15 @@ def test_one_click_or_key_places_a_boundary(reviewing, watch):
     assert user.player.speed > 0
 
 
+def test_a_click_at_the_strips_end_removes_a_short_false_start(reviewing, watch):
+    user = reviewing("b0 a13")
+    strip = user.window.bench.timeline.strip
+    user.press("Return")
+    watch(20)
+    QTest.mouseClick(strip, LEFT, PLAIN, strip.box_of(4).center().toPoint())
+    assert user.shown == runs("a0")
+
+
 def test_a_new_model_changes_nothing_that_is_being_judged(reviewing, watch):
     user = reviewing("a0 b200 c400")
     user.press("Return")

@@ -27,7 +27,7 @@ class Choices:
     before: str | None
     after: str | None
     frames: tuple[int | None, ...]
-    """Evenly spaced around the boundary. None lies past a neighbouring boundary."""
+    """Evenly spaced around the boundary, up to its neighbours. None lies past one."""
     apart: int
     places: tuple[int, ...] = ()
     """The likeliest other places, best first. They arrive a moment later."""
@@ -107,9 +107,12 @@ class BoundaryChooser(QObject):
         index = 1 + int(np.abs(edges[1:-1] - frame).argmin())
         earlier, boundary, later = edges[index - 1 : index + 2].tolist()
         apart = max(1, timebase.frames_in(_SECONDS_APART))
-        frames = (boundary + apart * step for step in range(-_EACH_SIDE, _EACH_SIDE + 1))
         last = min(later, shown.length - 1)
-        within = tuple(own if earlier <= own <= last else None for own in frames)
+        frames = (boundary + apart * step for step in range(-_EACH_SIDE, _EACH_SIDE + 1))
+        within = tuple(
+            min(max(frame, earlier), last) if earlier - apart < frame < last + apart else None
+            for frame in frames
+        )
         return Choices(
             boundary, shown.label_at(boundary - 1), shown.label_at(boundary), within, apart
         )

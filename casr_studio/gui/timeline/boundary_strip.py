@@ -11,9 +11,9 @@ from casr_studio.gui.player.thumbnails import Thumbnails
 from casr_studio.gui.state.session import Session
 from casr_studio.gui.state.viewport import GUTTER
 from casr_studio.gui.theme import theme
-from casr_studio.gui.timeline.painting import label_text
+from casr_studio.gui.timeline.painting import faded, label_text
 
-HEIGHT = 92
+HEIGHT = 96
 _TAGS, _BAR, _MARGIN = 19, 5, 12
 _NOTHING_YET = "Press a label's key as an action begins. Then click here on its first frame."
 
@@ -35,7 +35,7 @@ class BoundaryStrip(QWidget):
         """Return where one of the choices' frames is drawn."""
         choices = self._chooser.choices
         width = (self.width() - GUTTER - _MARGIN) / (len(choices.frames) if choices else 1)
-        return QRectF(GUTTER + index * width, _TAGS, width - 3, HEIGHT - _TAGS - _BAR - 3)
+        return QRectF(GUTTER + index * width, _TAGS, width - 3, HEIGHT - _TAGS - _BAR - 8)
 
     def _frame_at(self, point: QPointF) -> int | None:
         choices = self._chooser.choices
@@ -75,11 +75,15 @@ class BoundaryStrip(QWidget):
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+            painter.fillRect(QRectF(0, HEIGHT - 2, self.width(), 1), QColor(theme().line))
             painter.setPen(QColor(theme().faint))
             if choices is None:
                 painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, _NOTHING_YET)
                 return
             self._draw_question(painter, choices)
+            small = self.font()
+            small.setPointSizeF(small.pointSizeF() * 0.86)
+            painter.setFont(small)
             for index, frame in enumerate(choices.frames):
                 if frame is not None:
                     self._draw_frame(painter, choices, frame, self.box_of(index))
@@ -104,6 +108,7 @@ class BoundaryStrip(QWidget):
         else:
             painter.setPen(QColor(theme().faint))
             painter.drawText(box, Qt.AlignmentFlag.AlignCenter, f"{frame:,}")
+        self._draw_offset(painter, frame - choices.boundary, box)
         # The colours show the result of a click before it is made.
         boundary = choices.boundary if self._pointed is None else self._pointed
         label = choices.after if frame >= boundary else choices.before
@@ -115,10 +120,18 @@ class BoundaryStrip(QWidget):
             painter.setBrush(Qt.BrushStyle.NoBrush)
             painter.drawRoundedRect(box.adjusted(1, 1, -1, -1), 2, 2)
 
+    def _draw_offset(self, painter: QPainter, frames: int, box: QRectF) -> None:
+        """The strip lies over the timeline, whose times are not its own."""
+        timebase = self._session.media.timebase
+        text = f"{frames:+,}" if timebase.times is None else f"{frames / timebase.fps:+.1f} s"
+        text = text.replace("-", "\N{MINUS SIGN}") if frames else "as it is"
+        corner = QRectF(box.left(), box.bottom() - 14, 0, 14)
+        corner.setWidth(painter.fontMetrics().horizontalAdvance(text) + 8)
+        painter.fillRect(corner, faded(theme().panel, 215))
+        painter.setPen(QColor(theme().text))
+        painter.drawText(corner, Qt.AlignmentFlag.AlignCenter, text)
+
     def _draw_tags(self, painter: QPainter, choices: Choices) -> None:
-        small = self.font()
-        small.setPointSizeF(small.pointSizeF() * 0.86)
-        painter.setFont(small)
         for rank, (_, tag) in enumerate(self._tags(choices), 1):
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(QColor(theme().chosen))

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QApplication
 from casr_studio.analysis.differences import Span, disagreements
 from casr_studio.core import edits
 from casr_studio.core.labels import BACKGROUND_COLOUR
-from casr_studio.core.segmentation import Ints
+from casr_studio.core.segmentation import Ints, Segmentation
 from casr_studio.core.tracks import Role
 from casr_studio.core.words import counted
 from casr_studio.gui.controllers.bundle import Controllers
@@ -186,6 +186,8 @@ class Lanes(Strip):
     def _repaint_passed(self, frame: int) -> None:
         start, stop = sorted([self._last_frame, frame])
         self._last_frame = frame
+        if span := self._editor.running_span():
+            start = min(start, span[0])  # Its name appears once it is wide enough.
         self.update(self.span_area(start, stop + 1).toAlignedRect())
 
     def _draw_progress(self, painter: QPainter) -> None:
@@ -195,6 +197,8 @@ class Lanes(Strip):
             start, stop, label = span
             colour = self.session.colours.get(label, theme().well)
             painter.fillRect(self.span_area(start, stop) & lane, QColor(colour))
+            running = Segmentation.from_segments(self.session.frames, [(start, stop, label, "")])
+            painting.draw_names(painter, lane, self.view, running, self.session.colours, None)
         for start, stop in self._watching.spans:
             area = self.span_area(start, stop)
             line = QRectF(area.left(), lane.top() - 4, area.width(), 3)

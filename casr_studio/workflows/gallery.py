@@ -1,7 +1,7 @@
 """The gallery's clips, and storing what a person says of them."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import partial, reduce
@@ -75,8 +75,13 @@ def side_by_side(clips: Sequence[Clip]) -> list[Clip]:
     return [clip for run in runs for clip in run]
 
 
-def store_answers(project: Project, query: Query, answers: Answers) -> int:
-    """Store a page as one step, and return its number.
+def store_answers(
+    project: Project,
+    query: Query,
+    answers: Answers,
+    on_begun: Callable[[int], object] | None = None,
+) -> None:
+    """Store a page as one step. `on_begun` gets its number as soon as it holds the write lock.
 
     Only `Listing.LABELS` changes people's labels, and only frames that still have the query's.
     """
@@ -88,6 +93,8 @@ def store_answers(project: Project, query: Query, answers: Answers) -> int:
     agreed = Said.CHECKED if is_check else Said.ACCEPTED
     description = f"{'Check' if is_check else 'Judge'} {counted(len(answers), 'clip')} of {label}"
     with project.step(description) as step:
+        if on_begun:
+            on_begun(step)
         for name, own in by_recording.items():
             recording = project[name]
             change = partial(_corrected, label=label) if is_check else _filled
@@ -104,7 +111,6 @@ def store_answers(project: Project, query: Query, answers: Answers) -> int:
                 for clip, answer in own.items()
             ]
             project.verdicts.add(recording, query.tier, query.label, spans)
-    return step
 
 
 def can_unlabel(layers: Corrections, start: int, stop: int) -> bool:

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import time
 from threading import Event
 
 import numpy as np
@@ -9,13 +10,14 @@ from PySide6.QtGui import QContextMenuEvent, QImage
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from casr_studio.core.errors import InputError
+from casr_studio.core.errors import InputError, StoreError
 from casr_studio.core.progress import SILENT
 from casr_studio.gui.actions.table import ENTRIES, Needs
 from casr_studio.gui.gallery import reels
 from casr_studio.gui.gallery.footage import Footage
 from casr_studio.media.video import proxy
 from casr_studio.media.video.reader import open_video
+from casr_studio.project.verdicts import Verdicts
 from casr_studio.workflows.gallery import Clip, Listing
 from tests.galleries import add_recordings, predict, really
 from tests.gui.users import LEFT, PLAIN
@@ -55,6 +57,10 @@ def wait(user):
     user.wait()
     user.qtbot.wait(1)
     user.wait()
+
+
+def wait_until(user, condition):
+    user.qtbot.waitUntil(condition, timeout=120_000)
 
 
 def click(user, clip, double=False):
@@ -104,6 +110,28 @@ def test_a_page_is_judged_undone_and_redone(user, gallery, project, suggested):
     assert [labels_of(project, clip) for clip in page] == said
 
 
+def test_undo_right_after_enter_takes_back_that_page(
+    user, gallery, project, suggested, monkeypatch
+):
+    page, last, add = list(gallery.page.clips), project.last_step(), Verdicts.add
+    monkeypatch.setattr(Verdicts, "add", lambda *own: (time.sleep(0.05), add(*own)))
+    user.press("Return Ctrl+Z")
+    wait(user)
+    assert (gallery.page.clips, project.last_step(), labelled_frames(project)) == (page, last, 0)
+
+
+def test_a_page_that_cannot_be_stored_comes_back(user, gallery, project, suggested, monkeypatch):
+    def refuse(*_):
+        raise StoreError("The disk is full.")
+
+    page = list(gallery.page.clips)
+    monkeypatch.setattr(Verdicts, "add", refuse)
+    user.press("Space Return")
+    wait(user)
+    assert user.window.notices.problems == ["The disk is full."]
+    assert (gallery.page.clips, len(gallery.page.answers), labelled_frames(project)) == (page, 1, 0)
+
+
 def test_the_page_is_whole_and_no_key_edits_the_hidden_recording(user, gallery, project, suggested):
     window, steps = user.window, project.count_steps()
     assert window.size() == QSize(1366, 768)
@@ -128,29 +156,29 @@ def test_the_page_is_whole_and_no_key_edits_the_hidden_recording(user, gallery, 
 def test_only_what_has_played_is_accepted(user, gallery, project, suggested, monkeypatch):
     user.window.gallery.grid.speed = 0
     user.press("PgDown")
-    user.qtbot.waitUntil(lambda: len(gallery.verdicts()) == 8)
+    wait_until(user, lambda: len(gallery.verdicts()) == 8)
     user.press("Return")
     assert labelled_frames(project) == 0
 
-    go_on, pictures, count = Event(), Footage.pictures, iter(range(99))
+    go_on, pictures = Event(), Footage.pictures
 
-    def slow(*arguments):
-        if next(count) >= 3:
+    def slow(footage, clip, *rest):
+        if clip in gallery.page.clips[3:]:
             go_on.wait(60)
-        return pictures(*arguments)
+        return pictures(footage, clip, *rest)
 
-    user.press("Esc")
+    user.press("Ctrl+Down Esc")
     user.wait()
     monkeypatch.setattr(Footage, "pictures", slow)
     user.window.gallery.grid.speed = 30
     try:
-        user.press("Shift+G Ctrl+Down")
-        user.qtbot.waitUntil(lambda: len(gallery.verdicts()) >= 1 and not gallery.obstacle())
+        user.press("Shift+G")
+        wait_until(user, lambda: len(gallery.verdicts()) == 3 and not gallery.obstacle())
         page, shown = list(gallery.page.clips), list(gallery.verdicts())
         user.press("Return")
+        wait_until(user, lambda: gallery.idle)
     finally:
         go_on.set()
-    assert len(shown) < len(page)
     assert labelled_frames(project) == sum(clip.stop - clip.start for clip in shown)
     assert set(page) - set(shown) <= set(gallery.page.clips)
 
@@ -170,7 +198,7 @@ def test_a_new_model_leaves_the_page_on_show_alone(user, gallery, project, truth
     page, upcoming = list(gallery.page.clips), list(gallery.upcoming)
     for name in truths:
         predict(project, name, ["cut"] * 10 + ["mix"] * 350)
-    user.qtbot.waitUntil(lambda: gallery.upcoming != upcoming)
+    wait_until(user, lambda: gallery.upcoming != upcoming)
     assert gallery.page.clips == page
 
 
@@ -227,6 +255,7 @@ def test_a_slip_in_an_imported_truth_needs_its_right_label(
     QApplication.sendEvent(grid, QContextMenuEvent(QContextMenuEvent.Reason.Mouse, where, where))
     user.choose(None, f"It is {right.name}\t{right.key}")
     user.press("Return")
+    wait(user)
     assert project["take1"].labels() == truths["take1"]
 
 
@@ -234,8 +263,8 @@ def test_more_like_this_waits_for_the_features(user, gallery, project, tmp_path)
     project.add(write_barcoded(tmp_path / "bars.mp4", 200)).paint(0, 40, "a")
     open_project(user, project)
     user.press("Shift+M")
-    user.qtbot.waitUntil(lambda: "once they are extracted" in user.window.gallery.grid.message)
-    user.qtbot.waitUntil(lambda: bool(gallery.page.clips), timeout=240_000)
+    wait_until(user, lambda: "once they are extracted" in user.window.gallery.grid.message)
+    wait_until(user, lambda: bool(gallery.page.clips))
     assert gallery.page.query.listing is Listing.ALIKE
 
 

@@ -6,27 +6,28 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
 from casr_studio.core import edits
 from casr_studio.core.errors import InputError
 from casr_studio.core.labels import Label
 from casr_studio.core.progress import Monitor
-from casr_studio.core.words import counted
 from casr_studio.gui.controllers.editing import Editor
+from casr_studio.gui.controllers.gallery_saving import Saver
 from casr_studio.gui.dialogs.finder import find_label
 from casr_studio.gui.jobs.newest_only import NewestOnly
 from casr_studio.gui.player.player import Player
 from casr_studio.gui.state.session import Session
 from casr_studio.gui.state.watching import Watching
-from casr_studio.project.project import Project
-from casr_studio.workflows.gallery import Clip, Listing, Query, side_by_side, store_answers
+from casr_studio.workflows.gallery import Clip, Listing, Query, side_by_side
 
 if TYPE_CHECKING:
     from casr_studio.workflows.gallery_lists import Lists, Ranked
 
 _PAGES_REMEMBERED = 200
+_MILLISECONDS_TO_PAINT = 40
+"""Ranking waits so long, or it would compete with the answer to the key that asked for it."""
 
 
 class Seen(Enum):
@@ -81,7 +82,10 @@ class Gallery(QObject):
         self._examples: dict[tuple[int, int], Clip] = {}
         self._turns: list[_Turn] = []
         self._step = self._asked = self._answered = 0
-        self._ranking = NewestOnly(self)
+        self._ranking, self._saver = NewestOnly(self), Saver(self)
+        self._soon = QTimer(self, singleShot=True, interval=_MILLISECONDS_TO_PAINT)
+        self._soon.timeout.connect(self._rank)
+        self._saver.ended.connect(self._note_saved)
         self._ranking.finished.connect(self._take)
         self._ranking.failed.connect(session.complain)
         self._ranking.progressed.connect(self.progressed)
@@ -90,7 +94,7 @@ class Gallery(QObject):
 
     @property
     def idle(self) -> bool:
-        return self._ranking.idle
+        return self._ranking.idle and self._saver.step is None and not self._soon.isActive()
 
     @property
     def is_ranked(self) -> bool:
@@ -108,6 +112,7 @@ class Gallery(QObject):
 
     def shutdown(self) -> None:
         self.is_open = False
+        self._saver.shutdown()
         self._ranking.shutdown()
 
     def toggle(self) -> None:
@@ -143,8 +148,8 @@ class Gallery(QObject):
         else:
             self._left[self.page.query], self._passed = self.page, set()
             self._show(Page(query, answers=self._left.pop(query, Page(query)).answers))
-        lacking = any(own.has_video and not own.has_features for own in session.project.summaries())
-        if lacking and listing is Listing.ALIKE:
+        summaries = session.project.summaries() if listing is Listing.ALIKE else []
+        if any(own.has_video and not own.has_features for own in summaries):
             self.features_needed.emit()
 
     def close(self) -> None:
@@ -239,17 +244,21 @@ class Gallery(QObject):
         if obstacle := self.obstacle():
             self._session.hinted.emit(obstacle)
             return
-
-        def store(project: Project) -> None:
-            step = store_answers(project, page.query, verdicts)
-            self._turn([clip for clip in page.clips if clip not in page.seen], verdicts)
-            self._turns = [*self._turns[-_PAGES_REMEMBERED:], _Turn(step, page, self.page)]
-
-        if verdicts:
-            self._session.change_project(store)
-            self._session.hinted.emit(f"Saved {counted(len(verdicts), 'clip')}.")
-        else:
+        if not verdicts:
             self.skip()
+            return
+        step = self._saver.save(self._session.folder, page.query, verdicts)
+        self._turn([clip for clip in page.clips if clip not in page.seen], verdicts)
+        self._turns = [*self._turns[-_PAGES_REMEMBERED:], _Turn(step, page, self.page)]
+
+    def _note_saved(self, step: int, error: Exception | None) -> None:
+        """A step that failed looks like one that was undone, so its page comes back."""
+        self._session.reload()
+        if error:
+            self._turns = [turn for turn in self._turns if turn.step != step]
+            raise error
+        if self._last_step() == step:
+            self._session.hinted.emit("The page is saved.")
 
     def skip(self) -> None:
         """Turn the page, and say nothing of its clips."""
@@ -284,8 +293,14 @@ class Gallery(QObject):
         self.changed.emit()
 
     def _ask(self) -> None:
+        self._asked += 1
+        self._soon.start()
+
+    def _rank(self) -> None:
         """Rank the rest of the list, taking the page's clips to be as they are marked."""
-        page, self._asked = self.page, self._asked + 1
+        if not self.is_open or self._saver.step:
+            return
+        page = self.page
         assumed = {clip: clip not in page.answers for clip in page.clips}
         arguments = (page.query, self.room, assumed, set(self._passed))
         folder, number = self._session.folder, self._asked
@@ -317,7 +332,7 @@ class Gallery(QObject):
 
     def _last_step(self) -> int:
         step = self._session.project.last_step() if self._session.project else None
-        return step.number if step else 0
+        return self._saver.step or (step.number if step else 0)
 
     def _follow(self) -> None:
         """Bring back the page of a step that was undone or redone, and keep up with the rest."""

@@ -12,6 +12,8 @@ from casr_studio.project.project import Project
 class Undoer:
     def __init__(self, session: Session, player: Player, editor: Editor) -> None:
         self._session, self._player, self._editor = session, player, editor
+        self.follows = True
+        """Whether to open the recording that a step changed. The gallery brings its own page."""
 
     def undo(self) -> None:
         self._travel(Project.undo, "Undid", "There is nothing to undo.")
@@ -31,7 +33,7 @@ class Undoer:
         steps: list[Step | None] = []
         self._session.change_project(lambda project: steps.append(move(project)))
         step = steps[0] if steps else None
-        if step:
+        if step and self.follows:
             self._session.set_marks(None, None)
             self._show(step, seek=False)
         self._session.hinted.emit(f"{did}: {step}" if step else nothing)

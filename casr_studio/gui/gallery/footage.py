@@ -12,6 +12,7 @@ from PySide6.QtGui import QImage
 from casr_studio.core.errors import InputError
 from casr_studio.core.progress import Monitor, Progress
 from casr_studio.core.segmentation import Ints
+from casr_studio.core.threads import usable_cores
 from casr_studio.formats.streams.poses import holds_poses, read_poses
 from casr_studio.gui.gallery.sketches import MOST_TRACES, Bodies, draw_poses, draw_traces
 from casr_studio.gui.player.readers import image_of
@@ -50,7 +51,8 @@ class Footage(ExitStack):
         if self._video is None or self._video[0].path != path:
             self.close()
             self.callback(setattr, self, "_video", None)
-            video = self.enter_context(open_video(path, monitor))
+            threads = max(1, usable_cores() - 1)  # One is left to the window.
+            video = self.enter_context(open_video(path, monitor, threads))
             proxy = self.enter_context(closing(Proxy(video))) if seeks_slowly(video) else None
             self._video = video, proxy
         video, proxy = self._video

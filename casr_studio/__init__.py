@@ -5,16 +5,31 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from casr_studio.api import Project
+    from casr_studio.api_models import evaluate, load_model, refine, train
     from casr_studio.core.errors import CasrError
     from casr_studio.media.video.reader import open_video
     from casr_studio.workflows.export import export
 
-__all__ = ["CasrError", "Project", "export", "open_video"]
+__version__ = "0.1.0"
+__all__ = [
+    "CasrError",
+    "Project",
+    "evaluate",
+    "export",
+    "load_model",
+    "open_video",
+    "refine",
+    "train",
+]
 
 # Loaded on first use, so that the commands start quickly.
 _HOMES = {
     "CasrError": "core.errors",
     "Project": "api",
+    "evaluate": "api_models",
+    "load_model": "api_models",
+    "refine": "api_models",
+    "train": "api_models",
     "export": "workflows.export",
     "open_video": "media.video.reader",
 }

@@ -37,6 +37,9 @@ USUAL_SPREAD, USUAL_SPREAD_COUNT = 0.7, 2.0
 """A label's log-duration spread is shrunk towards this, as by so many imaginary segments."""
 MOST_SURPRISE = 5.0
 """No duration costs more than this, so clear evidence wins over any prior."""
+MOST_REMEMBERED_SEGMENTS = 128
+DEPARTURE = 0.3
+"""The chance that a recording leaves a training recording's sequence of labels at a boundary."""
 EDIT_EDGE_BONUS = 3.0
 """Log-odds that a person's edit ends where the action does."""
 
@@ -57,10 +60,13 @@ class Priors:
     log_spreads: tuple[float, ...]
     transitions: tuple[tuple[int, ...], ...]
     """How often the row's label is directly followed by the column's."""
+    sequences: tuple[tuple[int, ...], ...] = ()
+    """The labels of each unbroken run of training segments, kept while those are few."""
 
     def __post_init__(self) -> None:
         columns = (self.log_means, self.log_spreads, self.transitions, *self.transitions)
         fits = all(len(column) == len(self.labels) for column in columns)
+        fits &= all(0 <= label < len(self.labels) for run in self.sequences for label in run)
         if not fits or min((self.median_steps, *self.log_spreads)) <= 0:
             raise ValueError("The priors do not fit their labels.")
 
@@ -78,6 +84,7 @@ class Priors:
             tuple(stored["log_means"]),
             tuple(stored["log_spreads"]),
             tuple(map(tuple, stored["transitions"])),
+            tuple(map(tuple, stored.get("sequences", ()))),
         )
 
 
@@ -86,11 +93,13 @@ def learn_priors(segmentations: Iterable[Segmentation], labels: Sequence[str]) -
     count = len(labels)
     transitions = np.zeros((count, count), np.int64)
     seen, lengths = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
+    sequences: list[Ints] = []
     for segmentation in map(Segmentation.merged, segmentations):
         ids = segmentation.segment_classes(labels)
         touching = segmentation.starts[1:] == segmentation.stops[:-1]
         np.add.at(transitions, (ids[:-1][touching], ids[1:][touching]), 1)
         seen.append(ids)
+        sequences += np.split(ids, np.flatnonzero(~touching) + 1)
         lengths.append(segmentation.stops - segmentation.starts)
     classes, logs = np.concatenate(seen), np.log(np.concatenate(lengths))
     middle = float(np.median(logs)) if len(logs) else 0.0
@@ -105,6 +114,9 @@ def learn_priors(segmentations: Iterable[Segmentation], labels: Sequence[str]) -
         tuple(means.tolist()),
         tuple(np.sqrt(variances).tolist()),
         tuple(map(tuple, transitions.tolist())),
+        tuple(tuple(run.tolist()) for run in sequences if len(run) > 2)
+        if len(classes) <= MOST_REMEMBERED_SEGMENTS
+        else (),
     )
 
 
@@ -134,8 +146,13 @@ def decode(prediction: Prediction, locked: Segmentation) -> Segmentation:
     cells[~free, held[~free]] = 0
     bonus = np.where(np.isin(edges, locked.boundaries), EDIT_EDGE_BONUS, 0.0)
 
-    path = _best_path(cells, edges, bonus, order, durations)
-    classes = _sharpened(path, edges, scores, free)
+    cuts = np.zeros(length, np.float32) if prediction.cut_bonus is None else prediction.cut_bonus
+    bonus[:-1] += cuts[edges[:-1]]
+
+    states, order = _states(priors, labels, order)
+    durations = _Durations(durations.means[states], durations.spreads[states])
+    path = states[_best_path(cells[:, states], edges, bonus, order, durations)]
+    classes = _sharpened(path, edges, scores, free, cuts)
     return layered(Segmentation.from_classes(classes, labels), locked, locked)
 
 
@@ -165,6 +182,25 @@ def _tables(priors: Priors, labels: Sequence[str]) -> tuple[Floats, _Durations]:
     order = np.log(counts / counts.sum(1, keepdims=True))
     np.fill_diagonal(order, -np.inf)
     return order, _Durations(means, spreads)
+
+
+def _states(priors: Priors, labels: Sequence[str], order: Floats) -> tuple[Ints, Floats]:
+    """Return the label of each of the decoder's states, and the order among the states.
+
+    With few training recordings, each of their segments is a state that mostly leads to the next
+    one. The decoder then knows how far along a procedure is, which pairs of labels cannot say.
+    """
+    if not priors.sequences or not set(priors.labels) <= set(labels):
+        return np.arange(len(labels)), order
+    remembered = [labels.index(priors.labels[label]) for run in priors.sequences for label in run]
+    states = np.array([*remembered, *sorted(set(range(len(labels))) - set(remembered))])
+    chances = DEPARTURE * np.exp(order)[np.ix_(states, states)]
+    chances /= np.sqrt(np.bincount(states)[states])
+    ends = np.cumsum([len(run) for run in priors.sequences]) - 1
+    inner = np.setdiff1d(np.arange(len(remembered)), ends)
+    chances[inner, inner + 1] += 1 - DEPARTURE
+    with np.errstate(divide="ignore"):
+        return states, np.log(chances)
 
 
 def _step_scores(
@@ -240,7 +276,11 @@ def _best_path(
 
 
 def _sharpened(
-    path: Ints, edges: Ints, scores: NDArray[np.float32], free: NDArray[np.bool_]
+    path: Ints,
+    edges: Ints,
+    scores: NDArray[np.float32],
+    free: NDArray[np.bool_],
+    cuts: NDArray[np.float32],
 ) -> Ints:
     """Return each step's class, with every cut at the best step of the two cells beside it."""
     classes = np.repeat(path, np.diff(edges))
@@ -249,6 +289,6 @@ def _sharpened(
         before, after = path[cell : cell + 2]
         start, stop = max(edges[cell], cut), edges[cell + 2]
         lead = scores[start : stop - 1, before] - scores[start : stop - 1, after]
-        cut = start + 1 + int(lead.cumsum().argmax())
+        cut = start + 1 + int((lead.cumsum() + cuts[start + 1 : stop]).argmax())
         classes[start:cut], classes[cut:stop] = before, after
     return classes

@@ -8,6 +8,7 @@ import typer
 
 from casr_studio.cli.evaluate import Background, background_of
 from casr_studio.cli.terminal import notice, progress_bar
+from casr_studio.cli.train import say_device
 from casr_studio.core.errors import InputError
 
 
@@ -55,7 +56,7 @@ def compare(
         bool | None,
         typer.Option(
             "--decode/--raw",
-            help="Score both arms with or without the decoder. The paper's recipe defaults to raw.",
+            help="Score every arm with or without the decoder. The paper's recipe defaults to raw.",
         ),
     ] = None,
     background: Background = None,
@@ -65,7 +66,7 @@ def compare(
         typer.Option(metavar="ADDRESS", help="A Dask scheduler whose workers see the same files."),
     ] = None,
 ) -> None:
-    """Train backbones with and without CASR, and tabulate the gain. A stopped run continues.
+    """Score backbones alone, trained longer, with CASR and adapted. A stopped run continues.
 
     Example: casr compare gtea --backbone mstcn2 asrf --out tables
     """
@@ -90,6 +91,8 @@ def compare(
         device,
         scheduler,
     )
+    if scheduler is None:
+        say_device(device)
     with progress_bar() as monitor:
         report = comparing.compare(comparison, monitor)
     typer.echo(f"{report.text()}\n\n{textwrap.fill(report.caption, 100)}")

@@ -2,9 +2,11 @@
 
 import sys
 from io import TextIOWrapper
+from typing import Annotated
 
 import typer
 
+import casr_studio
 from casr_studio.cli.compare import compare
 from casr_studio.cli.convert import convert
 from casr_studio.cli.evaluate import evaluate
@@ -38,6 +40,22 @@ def _takes(flag: str) -> bool:
     commands = getattr(typer.main.get_command(app), "commands", {})
     running = next((commands[word] for word in sys.argv[1:] if word in commands), None)
     return running is not None and any(flag in parameter.opts for parameter in running.params)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"casr {casr_studio.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -5,25 +5,30 @@ from typing import Annotated
 
 import typer
 
-from casr_studio.cli.terminal import notice, progress_bar
-from casr_studio.cli.train import Device
+from casr_studio.cli.terminal import progress_bar
+from casr_studio.cli.train import Device, Format, Probabilities, say_device, say_written
 
 
 def predict(
     run: Annotated[Path, typer.Argument(help="A folder from train or import-checkpoint.")],
     inputs: Annotated[
-        list[Path], typer.Argument(metavar="INPUT...", help="Feature files, videos or folders.")
+        list[Path], typer.Argument(metavar="INPUT...", help="Features, poses, videos or folders.")
     ],
     out: Annotated[Path, typer.Option(help="The folder to write <name>.txt into.")],
     split: Annotated[
         int | None, typer.Option(help="Of a dataset folder, only this split's test recordings.")
     ] = None,
-    raw: Annotated[
-        bool, typer.Option("--raw", help="Give the network's own output, without the decoder.")
+    casr: Annotated[
+        bool, typer.Option(help="Refine with CASR, or give the run's backbone alone.")
+    ] = True,
+    adapt: Annotated[
+        bool, typer.Option("--adapt", help="First learn from the inputs. The run stays as it is.")
     ] = False,
-    to: Annotated[
-        str, typer.Option("--format", help="A format of casr convert, such as result or table.")
-    ] = "frames",
+    probabilities: Probabilities = False,
+    raw: Annotated[
+        bool, typer.Option("--raw", help="Give each row's likeliest label, without the decoder.")
+    ] = False,
+    to: Format = "frames",
     device: Device = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace files other than earlier predictions.")
@@ -34,17 +39,18 @@ def predict(
     Example: casr predict runs/gtea features/S1_Tea_C1.npy --out predictions
     """
     from casr_studio.workflows.predict_files import predict_files
+    from casr_studio.workflows.prediction_files import Output
 
+    say_device(device)
     with progress_bar() as monitor:
-        files = predict_files(
+        written = predict_files(
             run,
             inputs,
-            out,
+            Output(out, to, raw, probabilities, overwrite),
             split=split,
-            raw=raw,
-            format=to,
+            casr=casr,
+            adapting=adapt,
             device=device,
-            overwrite=overwrite,
             monitor=monitor,
         )
-    notice(f"Wrote {files[0]}." if len(files) == 1 else f"Wrote {len(files):,} files to {out}.")
+    say_written(written.files, written.notes, out)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from casr_studio.cli.terminal import notice, progress_bar
-from casr_studio.cli.train import Dataset, Device, Split
+from casr_studio.cli.train import Dataset, Device, Split, say_device
 from casr_studio.core.errors import InputError
 
 
@@ -29,12 +29,15 @@ def simulate(
         raise InputError(f"{plot} cannot hold the plot. End its name in .png, .svg or .pdf.")
 
     from casr_studio.learning.model import Model
+    from casr_studio.project.store import is_project
     from casr_studio.workflows import simulate as simulating
     from casr_studio.workflows.datasets import load_dataset
 
+    say_device(device)
     model = Model.load(run, device)
+    tier = model.run.tier if model.run.tier and is_project(dataset) else None
     with progress_bar() as monitor:
-        data = load_dataset(dataset, split, monitor)
+        data = load_dataset(dataset, split, monitor, tier=tier)
         result = simulating.simulate(model, data.test, data.background, monitor)
     if result.left_out:
         notice(f"Left out, since the run trained on them: {', '.join(result.left_out)}")

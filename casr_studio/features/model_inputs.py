@@ -1,7 +1,7 @@
 """The rows that a model reads: a file's own, or the features of the poses that it holds."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -75,6 +75,12 @@ def model_input(features: FeatureSource, view: PoseView | None = None) -> Featur
     return open_poses(features.path, view)
 
 
+def without_place(features: FeatureSource) -> FeatureSource:
+    """Return `model_input`, with only those pose features that ignore position and heading."""
+    view = features.view if isinstance(features, PoseFeatures) else PoseView()
+    return model_input(features, replace(view, place=False))
+
+
 def open_input(
     path: Path,
     view: PoseView | None = None,
@@ -93,7 +99,9 @@ def open_poses(path: Path, view: PoseView | None = None) -> PoseFeatures:
     if view.version != POSE_VERSION:
         raise InputError("This model reads poses as a newer CASR Studio does. Update to use it.")
     rows, parts = _described(path, view)
-    return PoseFeatures(path, len(rows), rows.shape[1], False, view=view, parts=parts)
+    return PoseFeatures(
+        path, len(rows), rows.shape[1], False, frames_per_step=1, view=view, parts=parts
+    )
 
 
 def _described(path: Path, view: PoseView) -> tuple[NDArray[np.floating], tuple[str, ...]]:

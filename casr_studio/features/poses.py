@@ -92,8 +92,12 @@ def _filled(points: Floats, found: NDArray[np.bool_]) -> Floats:
         sums = np.where(there, points - offsets, 0).sum(2, keepdims=True)
         centres = _interpolated(sums / np.maximum(counts, 1), counts[..., 0] > 0)
         guess = np.where(there, points, centres + offsets)
+    # Of three frames, keep the point that lies opposite the longest side: a median that turns
+    # with the scene, as one taken along each axis would not.
     before, after = _shifted(guess, -1), _shifted(guess, 1)
-    return np.clip(guess, np.minimum(before, after), np.maximum(before, after))
+    sides = np.stack([_length(after - before), _length(after - guess), _length(guess - before)])
+    middle: Floats = np.choose(sides.argmax(0)[..., None], [guess, before, after])
+    return middle
 
 
 def _interpolated(values: NDArray[np.floating], found: NDArray[np.bool_]) -> Floats:

@@ -9,9 +9,10 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
+from casr_studio.core.labels import BACKGROUND, BLANK
 from casr_studio.core.segmentation import UNLABELLED, Ints
 from casr_studio.learning.examples import Example
-from casr_studio.learning.plans import Plan, piece_spans
+from casr_studio.learning.plans import Layout, Plan, piece_spans
 from casr_studio.learning.pooling import PooledFeatures, Windows, keep_what_fits
 
 WINDOW_JITTER = 0.35
@@ -21,7 +22,6 @@ CLEAN_SHARE = 0.3
 """Pieces left unblended, so that the network still trusts features that look clean."""
 
 _SEGMENTS_IN_MONTAGE = 16
-_PIECES_FOR_STATISTICS = 256
 
 
 class Piece(NamedTuple):
@@ -54,9 +54,7 @@ class Batches:
         recordings: Sequence[PooledFeatures] | None = None,
     ) -> None:
         if recordings is None:
-            cpu = torch.device("cpu")
-            recordings = [PooledFeatures(each.features, plan.layout, cpu) for each in examples]
-            keep_what_fits(recordings)
+            recordings = self.opened(examples, plan.layout)
         self.recordings, self.plan = recordings, plan
         self.classes = [example.labels.to_classes(labels) for example in examples]
         self.pieces = [
@@ -70,6 +68,15 @@ class Batches:
             for start, stop, *_ in example.labels
         ]
         self.steps_per_epoch = math.ceil(len(self.pieces) / plan.pieces_per_step)
+        actions = [e.labels.take(~np.isin(e.labels.labels, [BLANK, BACKGROUND])) for e in examples]
+        self._middles = [(own.starts + own.stops) // 2 for own in actions]
+
+    @staticmethod
+    def opened(examples: Sequence[Example], layout: Layout) -> list[PooledFeatures]:
+        cpu = torch.device("cpu")
+        recordings = [PooledFeatures(example.features, layout, cpu) for example in examples]
+        keep_what_fits(recordings)
+        return recordings
 
     def epoch(self, random: Generator, pieces_at_once: int = 1) -> list[list[Piece]]:
         """Deal every piece into batches of nearly equal size.
@@ -83,18 +90,11 @@ class Batches:
                 batch += [self.pieces[index] for index in indices]
         return batches
 
-    def statistics(self) -> tuple[Tensor, Tensor]:
-        """Return each pooled feature's mean and standard deviation."""
-        means, variances, counts = [], [], []
-        for index, start, stop in self.pieces[:: 1 + len(self.pieces) // _PIECES_FOR_STATISTICS]:
-            recording = self.recordings[index]
-            rows = recording.pooled(recording.edges(start, stop, self.plan.layout.window)).double()
-            means.append(rows.mean(0))
-            variances.append(rows.var(0, correction=0))
-            counts.append(len(rows))
-        shares = torch.tensor(counts, dtype=torch.float64) / sum(counts)
-        mean = shares @ torch.stack(means)
-        return mean, (shares @ (torch.stack(variances) + (torch.stack(means) - mean) ** 2)).sqrt()
+    def plain(self, piece: Piece) -> tuple[Tensor, Ints]:
+        """Return a piece's steps and their classes, without any variation."""
+        recording = self.recordings[piece.recording]
+        edges = recording.edges(piece.start, piece.stop, self.plan.layout.window)
+        return recording.pooled(edges), self.classes_of(piece.recording, edges)
 
     def counted_classes(self) -> list[Ints]:
         """Return the classes that loss weights are counted on; the authors count every frame."""
@@ -108,7 +108,7 @@ class Batches:
         other = None
         if random.random() >= CLEAN_SHARE and self.plan.mixing:
             other = self._windows(self.pieces[random.integers(len(self.pieces))], random)
-        return Drawn(parts, np.concatenate([self._classes(part) for part in parts]), other)
+        return Drawn(parts, np.concatenate([self.classes_of(*part) for part in parts]), other)
 
     def _montage(self, random: Generator) -> list[Windows]:
         """Join labelled segments in a random order, so that their places cannot be memorised."""
@@ -137,10 +137,15 @@ class Batches:
             window = max(least, int(drawn))
         return Windows(index, self.recordings[index].edges(start, stop, window, pace))
 
-    def _classes(self, windows: Windows) -> Ints:
-        classes, edges = self.classes[windows.recording], windows.edges
+    def classes_of(self, recording: int, edges: Ints) -> Ints:
+        """Return the class of each window between `edges`."""
+        classes = self.classes[recording]
         if self.plan.layout.pooling == "mean":
-            return classes[(edges[:-1] + edges[1:]) // 2]
+            # The window that holds an action's middle is that action's, however short it is.
+            rows, middles = (edges[:-1] + edges[1:]) // 2, self._middles[recording]
+            middles = middles[slice(*np.searchsorted(middles, edges[[0, -1]]))]
+            rows[np.searchsorted(edges, middles, side="right") - 1] = middles
+            return classes[rows]
         if self.plan.layout.pooling == "first":
             return classes[edges[:-1]]
         steps = np.repeat(np.arange(len(edges) - 1), np.diff(edges))

@@ -3,7 +3,6 @@
 import gc
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import TypeVar
 
 import torch
@@ -16,9 +15,7 @@ Result = TypeVar("Result")
 WAITS_SECONDS = (0.0, 2.0, 8.0)
 
 
-def despite_passing_shortage(
-    work: Callable[[], Result], folder: Path, device: torch.device
-) -> Result:
+def despite_passing_shortage(work: Callable[[], Result], device: torch.device) -> Result:
     """Start work that resumes by itself again, a few times, if the device runs out of memory."""
     for wait in WAITS_SECONDS:
         time.sleep(wait)
@@ -30,5 +27,5 @@ def despite_passing_shortage(
         gc.collect()
     raise CasrError(
         f"The device {device} ran out of memory. Close other programs or choose another device, "
-        f"then train into {folder} again to resume. A smaller --longest-piece needs less."
+        "then do the same again: a training resumes. A smaller --longest-piece needs less."
     )

@@ -7,30 +7,25 @@ from pathlib import Path
 import safetensors.torch
 import torch
 from safetensors import SafetensorError
-from torch import Tensor, nn
+from torch import Tensor
 
 from casr_studio.core.errors import InputError
 from casr_studio.core.files import replacing
 from casr_studio.core.threads import usable_cores
 from casr_studio.learning.runs import RESUME, WEIGHTS, Run, write_run
+from casr_studio.learning.scaling import Scaled
 from casr_studio.nets.backbone import Size
 from casr_studio.nets.batch import Batch
 from casr_studio.nets.casr import CasrHead
 from casr_studio.nets.registry import build
 
-_FARTHEST = 10.0
-"""Standard deviations. A feature that barely moved in training must not swamp the rest later."""
 
-
-class Network(nn.Module):
+class Network(Scaled):
     """A backbone, its CASR head and the scaling of its input, fresh from the run's seed."""
 
-    mean: Tensor
-    gain: Tensor
-
     def __init__(self, run: Run) -> None:
-        super().__init__()
         layout, recipe = run.plan.layout, run.recipe
+        super().__init__(run.feature_width, layout)
         shape = layout.model_dump(include={"layers", "refinements", "padded_length"})
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(recipe.seed)
@@ -45,25 +40,11 @@ class Network(nn.Module):
                 normalise_loss=recipe.normalise_loss,
                 negative_start=recipe.name == "default",
             )
-        self.standardises = layout.standardise
-        self.register_buffer("mean", torch.zeros(run.feature_width))
-        self.register_buffer("gain", torch.ones(run.feature_width))
-
-    def standardised(self, features: Tensor) -> Tensor:
-        if not self.standardises:
-            return features
-        return (features - self.mean).mul_(self.gain).clamp_(-_FARTHEST, _FARTHEST)
 
     def losses(self, batch: Batch, casr: bool) -> list[Tensor]:
         """Return the backbone's loss, and with `casr` Eq. 6 after it."""
         loss, hidden, first_logits = self.backbone.assess(batch)
         return [loss, self.head.batch_loss(batch, hidden, first_logits)] if casr else [loss]
-
-    def set_statistics(self, mean: Tensor, deviation: Tensor) -> None:
-        """Scale each feature to unit variance, and ignore those that vary only by rounding."""
-        self.mean.copy_(mean.float())
-        varies = deviation > 1e-6 * mean.abs() + 1e-30
-        self.gain.copy_(torch.where(varies, 1 / deviation, 0).float())
 
 
 def load_network(run: Run) -> Network:

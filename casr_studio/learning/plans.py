@@ -3,21 +3,32 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from casr_studio.learning.examples import Example
 from casr_studio.learning.probes import order_regularity, separability
-from casr_studio.learning.recipes import Recipe, make_recipe
+from casr_studio.learning.recipes import Recipe
 from casr_studio.nets.catalogue import find_entry, paper_settings
 
 STEPS_PER_SEGMENT, MOST_STEPS_PER_SEGMENT = 8, 80
 STEPS_PER_SHORT_ACTION = 2.5
-READINGS_PER_ROOT_SEGMENT = 36
-"""Pieces read in all, over the square root of the number of labelled segments."""
-LEAST_READINGS, LEAST_EPOCHS = 150, 15
+READINGS_GROWTH = 0.45
+"""Training grows by this power of the labels: ten times as many take 2.8 times as long."""
+READINGS_PER_SEGMENT, READINGS_PER_PIECE = 48, 100
+LEAST_READINGS, LEAST_EPOCHS = 150, 3
+REFINER_STEPS = (150, 400)
+"""With few labelled segments and with many."""
+REFINER_STEP_COST = 0.45
+"""In steps of the default backbone, with the shallow learner's fit counted in."""
+BACKBONE_SHARES = (0.25, 0.8)
+FEW_AND_MANY_SEGMENTS = (30, 600)
+ADAPTING_STEPS, ADAPTING_MIXING = 200, 0.7
+ADAPTING_ROUNDS = 3
+"""The refiner learns in each, from the reading of the round before. The backbone joins the last."""
+REFINER_PIECE, REFINER_PIECES, REFINER_MIXING = 128, 3, 0.3
 LONGEST_PIECE = 640
 LONGEST_PAPER_PIECE = 12_000
 """Above the longest recording of the authors' datasets, so that those are trained on whole."""
@@ -35,6 +46,8 @@ class Layout(BaseModel):
     """Feature steps that are pooled into one step of the network."""
     test_windows: tuple[Window, ...] = Field(min_length=1)
     standardise: bool = False
+    centre: bool = False
+    """Also take away each recording's own offset and spread."""
     sharpen: bool = False
     """Place boundaries inside a window by the features of single steps."""
     layers: int = Field(default=10, ge=1, le=16)
@@ -66,6 +79,19 @@ class Plan(BaseModel):
     """The share of pieces that are labelled segments in a random order."""
 
 
+class RefinerPlan(Plan):
+    """How the refiner is trained, and how it is used."""
+
+    backbone_share: float = Field(ge=0, le=1)
+    """The backbone's weight in the vote. The refiner's two learners share the rest."""
+    adapting_steps: int = Field(ge=1)
+    untaught: list[int] = []
+    """The classes that no training label shows."""
+
+
+AnyPlan = TypeVar("AnyPlan", bound=Plan)
+
+
 def make_plan(recipe: Recipe, examples: Sequence[Example], inherited: Layout | None = None) -> Plan:
     """Settle a recipe. With an `inherited` layout the run is a fine-tuning, and so shorter."""
     if recipe.name == "paper":
@@ -82,8 +108,66 @@ def make_plan(recipe: Recipe, examples: Sequence[Example], inherited: Layout | N
     return plan.model_copy(update=chosen)
 
 
-def refiner_plan(examples: Sequence[Example]) -> Plan:
-    return _default_plan(make_recipe(), examples, None)
+def refiner_plan(
+    examples: Sequence[Example],
+    labels: Sequence[str],
+    backbone: Plan | None = None,
+    most_steps: float = math.inf,
+) -> RefinerPlan:
+    """Plan the refiner. Without the `backbone`'s plan, it is for a model trained elsewhere.
+
+    It reads the backbone's own steps where those are of its kind.
+    """
+    shared = backbone is not None and backbone.layout.centre
+    layout = (
+        backbone.layout
+        if backbone and shared
+        else _default_layout(examples, separability(examples))
+    )
+    plenty = _plenty(examples)
+    steps_per_epoch = math.ceil(_pieces(examples, REFINER_PIECE * layout.window) / REFINER_PIECES)
+    steps = min(most_steps, float(np.interp(plenty, (0, 1), REFINER_STEPS)))
+    taught = {label for example in examples for label in example.labels.names}
+    return RefinerPlan(
+        layout=layout,
+        epochs=max(1, round(steps / steps_per_epoch)),
+        learning_rate=4e-3,
+        casr_weight=0,
+        batch_size=128,
+        longest_piece=REFINER_PIECE,
+        pieces_per_step=REFINER_PIECES,
+        one_cycle=True,
+        channel_dropout=0.3,
+        mixing=REFINER_MIXING,
+        backbone_share=round(np.interp(plenty if backbone else 1, (0, 1), BACKBONE_SHARES), 2),
+        adapting_steps=round(min(most_steps, ADAPTING_STEPS)),
+        untaught=[index for index, label in enumerate(labels) if label not in taught],
+    )
+
+
+def adapting_plan(plan: AnyPlan, pieces: int, steps: int) -> AnyPlan:
+    """Go on from a plan, briefly, on features so distorted that its own answers can teach it."""
+    steps_per_epoch = math.ceil(pieces / plan.pieces_per_step)
+    changes = {
+        "epochs": max(1, round(steps / steps_per_epoch)),
+        "learning_rate": plan.learning_rate / 2,
+        "mixing": max(plan.mixing, ADAPTING_MIXING),
+        "montage": 0.0,
+    }
+    return plan.model_copy(update=changes)
+
+
+def steps_asked_for(recipe: Recipe, plan: Plan, examples: Sequence[Example]) -> float:
+    """Return the steps of a training whose epochs were given, which then bound all later stages."""
+    return recipe.epochs * _steps_per_epoch(plan, examples) if recipe.epochs else math.inf
+
+
+def control_epochs(plan: Plan, refiner: RefinerPlan, examples: Sequence[Example]) -> int:
+    """Return the epochs of a backbone that cost what its refiner and adapting do together."""
+    refiner_steps = refiner.epochs * _steps_per_epoch(refiner, examples)
+    refiner_steps += ADAPTING_ROUNDS * refiner.adapting_steps
+    steps = refiner.adapting_steps + REFINER_STEP_COST * refiner_steps
+    return math.ceil(steps / _steps_per_epoch(plan, examples))
 
 
 def paper_plan(recipe: Recipe) -> Plan:
@@ -121,9 +205,13 @@ def piece_spans(example: Example, longest: float) -> list[tuple[int, int]]:
 def _default_plan(recipe: Recipe, examples: Sequence[Example], inherited: Layout | None) -> Plan:
     entry, ease = find_entry(recipe.backbone), separability(examples)
     layout = inherited or _default_layout(examples, ease)
-    pieces = sum(len(piece_spans(example, LONGEST_PIECE * layout.window)) for example in examples)
+    pieces = _pieces(examples, LONGEST_PIECE * layout.window)
     segments = sum(len(example.labels) for example in examples)
-    readings = max(READINGS_PER_ROOT_SEGMENT * math.sqrt(segments), LEAST_EPOCHS * pieces)
+    readings = max(
+        READINGS_PER_SEGMENT * segments**READINGS_GROWTH,
+        READINGS_PER_PIECE * pieces**READINGS_GROWTH,
+        LEAST_EPOCHS * pieces,
+    )
     readings = max(LEAST_READINGS, readings / 4 if inherited else readings)
     # Blending teaches the network to lean on context. That pays where the features alone are
     # learned by heart, and where there is an order to learn and enough labels to learn it from.
@@ -151,6 +239,21 @@ def _default_plan(recipe: Recipe, examples: Sequence[Example], inherited: Layout
     )
 
 
+def _plenty(examples: Sequence[Example]) -> float:
+    """Rise from 0 with few labelled segments to 1 with many."""
+    segments = sum(len(example.labels) for example in examples)
+    return float(np.interp(math.log(segments), np.log(FEW_AND_MANY_SEGMENTS), (0, 1)))
+
+
+def _steps_per_epoch(plan: Plan, examples: Sequence[Example]) -> int:
+    pieces = _pieces(examples, plan.longest_piece * plan.layout.window)
+    return math.ceil(pieces / plan.pieces_per_step)
+
+
+def _pieces(examples: Sequence[Example], longest: float) -> int:
+    return sum(len(piece_spans(example, longest)) for example in examples)
+
+
 def _ramp(value: float, low: float, high: float) -> float:
     """Rise from 0 at `low` to 1 at `high`, in tenths, so that rounding errors change no plan."""
     return round(float(np.interp(value, (low, high), (0, 1))), 1)
@@ -170,7 +273,8 @@ def _default_layout(examples: Sequence[Example], ease: float) -> Layout:
         window=window,
         test_windows=tuple(dict.fromkeys(max(1.0, window * by) for by in (1, 0.8, 1.25))),
         standardise=True,
+        centre=True,
         sharpen=window >= 2 and ease > 0.7,
         layers=8,
-        refinements=2,
+        refinements=1,
     )

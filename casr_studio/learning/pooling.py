@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -49,6 +50,14 @@ class PooledFeatures:
         self.bytes = 4 * self.cells * source.width
         self._kept: Tensor | None = None
         self._rows: Rows | None = None
+        self._rescaling: tuple[Tensor, Tensor, Tensor] | None = None
+
+    @classmethod
+    def of_cells(cls, path: Path, cells: Tensor, rows: int, layout: Layout) -> "PooledFeatures":
+        """Stand for `rows` feature rows of which only the cells are left."""
+        recording = cls(FeatureSource(path, rows, cells.shape[1], False), layout, cells.device)
+        recording._kept = cells
+        return recording
 
     def hold_open(self) -> Rows:
         """Open the file once for many reads. Not for a whole dataset: each keeps a buffer."""
@@ -58,6 +67,19 @@ class PooledFeatures:
 
     def keep(self) -> None:
         self._kept = self.read(0, self.cells)
+
+    def rescale(self, centre: Tensor, factor: Tensor, new_centre: Tensor) -> None:
+        """From now on, move and stretch all that is read. This is done once."""
+        self._rescaling = centre, factor, new_centre
+        if self._kept is not None:
+            self.rescaled(self._kept)
+
+    def rescaled(self, rows: Tensor) -> Tensor:
+        """Change rows of the source in place, as `rescale` asked."""
+        if self._rescaling is None:
+            return rows
+        centre, factor, new_centre = (part.to(rows.device) for part in self._rescaling)
+        return rows.sub_(centre).mul_(factor).add_(new_centre)
 
     def edges(self, start: int, stop: int, window: float, pace: np.ndarray | None = None) -> Ints:
         """Return the edges of windows over the rows `[start, stop)`.
@@ -113,7 +135,7 @@ class PooledFeatures:
                 rest = [part[whole:].mean(0, keepdim=True)] if whole < len(part) else []
                 part = torch.cat([means, *rest])
             cells[at - first : stop - first] = part
-        return cells
+        return self.rescaled(cells)
 
 
 class FeatureTable:

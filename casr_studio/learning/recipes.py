@@ -9,6 +9,8 @@ from casr_studio.nets import catalogue
 
 BACKBONES = tuple(catalogue.CATALOGUE)
 PRESETS = catalogue.PRESETS
+LOSS_FIELDS = ("casr_weight", "whitening", "normalise_loss", "batch_size", "sub_batch_size")
+"""The settings of Eq. 6, which cannot affect a run without it."""
 
 
 class Recipe(BaseModel):
@@ -39,6 +41,12 @@ class Recipe(BaseModel):
         None, ge=2, le=8192, description="Steps in one CASR adjacency matrix."
     )
     sub_batch_size: int = Field(128, ge=2, le=8192, description="Steps that are whitened together.")
+
+    @property
+    def sets_idle_loss(self) -> bool:
+        """Tell whether it changes a setting of Eq. 6, although that loss is not added."""
+        changed = self.model_dump(include=set(LOSS_FIELDS), exclude_defaults=True)
+        return bool(changed) and self.name == "default" and self.casr_weight is None
 
 
 def make_recipe(

@@ -15,7 +15,7 @@ from casr_studio.core.words import counted
 from casr_studio.features.model_inputs import PoseFeatures, PoseView, model_input
 from casr_studio.formats.streams.features import FeatureSource, open_features
 from casr_studio.learning.examples import FeatureKind, features_digest
-from casr_studio.learning.plans import Plan
+from casr_studio.learning.plans import Plan, RefinerPlan
 from casr_studio.learning.recipes import Recipe
 from casr_studio.nets.catalogue import find_entry
 
@@ -51,8 +51,7 @@ class Run(BaseModel):
     folder: Path = Field(exclude=True)
     recipe: Recipe
     plan: Plan
-    refiner: Plan | None = None
-    """How the refiner reads features and was trained, where there is one."""
+    refiner: RefinerPlan | None = None
     tier: str = ""
     labels: tuple[str, ...]
     label_ids: dict[str, int] = {}
@@ -64,6 +63,8 @@ class Run(BaseModel):
     recordings: tuple[Seen, ...] = ()
     imported: bool = False
     """It began as a checkpoint, whose own training is unknown."""
+    fresh_segments: int = 0
+    """The segments that were labelled when its weights were last fresh."""
     priors: Priors | None = None
     finished: bool = False
     log: tuple[dict[str, float], ...] = ()
@@ -204,6 +205,14 @@ def is_whole(run: Run) -> bool:
     return True
 
 
+def holds_finished_run(folder: Path) -> bool:
+    try:
+        run = read_run(folder)
+    except InputError:
+        return False
+    return run.finished and is_whole(run)
+
+
 def _present_run(folder: Path) -> Run | None:
     """Return the run in a folder, or None if it is free: empty, or holding only a damaged run."""
     names = {path.name for path in folder.glob("*") if not path.name.startswith(".")}
@@ -212,7 +221,7 @@ def _present_run(folder: Path) -> Run | None:
             return read_run(folder)
         except DamagedRunError:
             # Other programs write a run.json too, so our weights must lie beside it.
-            if names & {WEIGHTS, RESUME} and names <= set(FILES):
+            if names & {WEIGHTS, RESUME}:
                 return None
     if names or folder.is_file():
         raise InputError(f"{folder} already holds other data. Choose a new or empty folder.")

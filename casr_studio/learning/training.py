@@ -1,7 +1,6 @@
 """Training a run: from fresh weights, from another run's, or from where it stopped."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 
 import torch
@@ -11,7 +10,7 @@ from casr_studio.core.errors import InputError
 from casr_studio.core.labels import BACKGROUND
 from casr_studio.core.progress import SILENT, Monitor, Part, Progress
 from casr_studio.learning.batches import Batches
-from casr_studio.learning.devices import choose_device, step_style
+from casr_studio.learning.devices import choose_device
 from casr_studio.learning.examples import (
     Example,
     FeatureKind,
@@ -19,8 +18,9 @@ from casr_studio.learning.examples import (
     features_digest,
     fingerprint,
 )
+from casr_studio.learning.fitting import fit_backbone
 from casr_studio.learning.inheriting import inherit, inherited_labels
-from casr_studio.learning.loop import Log, Objective, fit
+from casr_studio.learning.kept import keep_examples
 from casr_studio.learning.memory import despite_passing_shortage
 from casr_studio.learning.model import Model
 from casr_studio.learning.network import (
@@ -30,10 +30,19 @@ from casr_studio.learning.network import (
     load_network,
     write_tensors,
 )
-from casr_studio.learning.plans import make_plan, refiner_plan
+from casr_studio.learning.plans import (
+    RefinerPlan,
+    control_epochs,
+    make_plan,
+    refiner_plan,
+    steps_asked_for,
+)
+from casr_studio.learning.pooling import PooledFeatures
 from casr_studio.learning.recipes import Recipe, refining_recipe
 from casr_studio.learning.refiner import train_refiner
 from casr_studio.learning.runs import (
+    EXAMPLES,
+    REFINER,
     RESUME,
     WEIGHTS,
     Run,
@@ -43,8 +52,9 @@ from casr_studio.learning.runs import (
     read_run,
     write_run,
 )
-from casr_studio.nets.backbone import MaskedBackbone
-from casr_studio.nets.batch import fixed_length
+
+MOST_GROWTH = 1.5
+"""Retraining starts afresh once the labelled segments have grown by this factor."""
 
 _SHARE_OF_BACKBONE = 0.75
 
@@ -79,16 +89,17 @@ def train(
     if run.finished:
         return run
     first = Part(monitor, 0, _SHARE_OF_BACKBONE) if run.refiner else monitor
+    recordings = None
     with cpu_settings():
         if run.log:
             network = load_network(run.model_copy(update={"finished": True})).to(chosen)
         else:
-            run, network = despite_passing_shortage(
-                lambda: _fit(run, examples, parent, chosen, first), run.folder, chosen
+            run, network, recordings = despite_passing_shortage(
+                lambda: _fit(run, examples, parent, chosen, first), chosen
             )
         if run.refiner and on_backbone:
             on_backbone(Model(run, network.eval()))
-        return _finish(run, network, examples, Part(monitor, _SHARE_OF_BACKBONE, 1))
+        return _finish(run, network, examples, Part(monitor, _SHARE_OF_BACKBONE, 1), recordings)
 
 
 def retrain(
@@ -102,8 +113,38 @@ def retrain(
     """Train on today's labels by an earlier run's recipe, starting from it where that helps."""
     parent = read_run(earlier)
     recipe = refining_recipe(parent.recipe)
-    start_from = earlier if is_whole(parent) else None
+    start_from = earlier if _is_worth_continuing(parent, training_set) else None
     return train(training_set, recipe, out, monitor, device, start_from, on_backbone=on_backbone)
+
+
+def _is_worth_continuing(parent: Run, training_set: TrainingSet) -> bool:
+    """Tell whether the window, scaling and weights that fewer labels gave still suit."""
+    if not (parent.finished and is_whole(parent)):
+        return False
+    if parent.imported:
+        return True
+    try:
+        examples = _examples(training_set, parent)
+    except InputError:
+        return False  # The features are of another kind now.
+    return (
+        parent.recipe.name == "paper" or _segments(examples) <= MOST_GROWTH * parent.fresh_segments
+    )
+
+
+def train_longer(
+    training_set: TrainingSet,
+    source: Path,
+    out: Path,
+    monitor: Monitor = SILENT,
+    device: str | None = None,
+) -> Run:
+    """Spend what a refiner and adapting would cost on more training of a backbone, as a control."""
+    parent = read_run(source)
+    examples = _examples(training_set, parent)
+    epochs = control_epochs(parent.plan, _refiner_plan(parent, examples, parent.labels), examples)
+    recipe = refining_recipe(parent.recipe, casr=False, epochs=epochs)
+    return train(training_set, recipe, out, monitor, device, source)
 
 
 def add_refiner(
@@ -127,8 +168,9 @@ def add_refiner(
     seed = parent.recipe.seed if seed is None else seed
     changes = {
         "folder": Path(out),
-        "recipe": parent.recipe.model_copy(update={"seed": seed}),
-        "refiner": refiner_plan(examples),
+        "recipe": parent.recipe.model_copy(update={"seed": seed, "casr": True}),
+        "plan": parent.plan.model_copy(update={} if parent.has_casr_loss else {"casr_weight": 0}),
+        "refiner": _refiner_plan(parent, examples, labels),
         "labels": labels,
         "label_ids": {n: i for n, i in (training_set.label_ids or {}).items() if n in labels},
         "tier": training_set.tier,
@@ -172,13 +214,11 @@ def _describe(
         labels = (*inherited_labels(parent, training_set), *labels)
     labels = tuple(dict.fromkeys(labels))
     plan = make_plan(recipe, examples, parent.plan.layout if parent else None)
-    refined = recipe.casr and (recipe.name == "default" or bool(parent and parent.refiner))
     settings = (recipe.model_dump(), plan.model_dump(), labels, parent and parent.fingerprint)
-    return Run(
+    run = Run(
         folder=out,
         recipe=recipe,
         plan=plan,
-        refiner=refiner_plan(examples) if refined else None,
         tier=training_set.tier,
         labels=labels,
         label_ids={n: i for n, i in (training_set.label_ids or {}).items() if n in labels},
@@ -189,8 +229,21 @@ def _describe(
         recordings=_seen(parent, examples),
         imported=bool(parent and parent.imported),
         priors=learn_priors([example.labels for example in examples], labels),
+        fresh_segments=parent.fresh_segments if parent else _segments(examples),
         fingerprint=fingerprint(repr(settings), examples),
     )
+    if recipe.casr and (recipe.name == "default" or (parent and parent.refiner)):
+        return run.model_copy(update={"refiner": _refiner_plan(run, examples, labels)})
+    return run
+
+
+def _refiner_plan(run: Run, examples: Sequence[Example], labels: Sequence[str]) -> RefinerPlan:
+    most_steps = steps_asked_for(run.recipe, run.plan, examples)
+    return refiner_plan(examples, labels, None if run.imported else run.plan, most_steps)
+
+
+def _segments(examples: Sequence[Example]) -> int:
+    return sum(len(example.labels) for example in examples)
 
 
 def _fit(
@@ -199,39 +252,48 @@ def _fit(
     parent: Run | None,
     device: torch.device,
     monitor: Monitor,
-) -> tuple[Run, Network]:
+) -> tuple[Run, Network, Sequence[PooledFeatures]]:
     """Train the backbone and store it, so that a stop during the refiner does not lose it."""
     monitor.report(Progress("Reading features", 0, run.plan.epochs))
     batches = Batches(examples, run.labels, run.plan)
     network = Network(run)
     if parent:
         inherit(network, run, parent)
-    elif network.standardises:
-        network.set_statistics(*batches.statistics())
+    else:
+        network.learn_scaling(batches)
+    network.centre(batches.recordings)
     network.backbone.learn_statistics(batches.counted_classes())
 
-    run = run.model_copy(update={"log": _fit_network(run, network.to(device), batches, monitor)})
+    resume = run.folder / RESUME
+    log = fit_backbone(run, network.to(device), batches, run.recipe.seed, monitor, resume)
     write_tensors(run.folder / WEIGHTS, network.state_dict())
-    (run.folder / RESUME).unlink(missing_ok=True)
+    resume.unlink(missing_ok=True)
+    run = run.model_copy(update={"log": log})
     write_run(run)
-    return run, network
+    return run, network, batches.recordings
 
 
-def _fit_network(run: Run, network: Network, batches: Batches, monitor: Monitor) -> Log:
-    recipe, backbone = run.recipe, network.backbone
-    masks = isinstance(backbone, MaskedBackbone)
-    objective = Objective(
-        network,
-        partial(network.losses, casr=run.has_casr_loss),
-        network.standardised,
-        {"loss": 1.0, "CASR loss": run.plan.casr_weight} if run.has_casr_loss else {"loss": 1.0},
-        backbone.padded_length if isinstance(backbone, MaskedBackbone) else fixed_length,
-    )
-    style = step_style(network.mean.device, masks=masks, exact=recipe.name == "paper")
-    return fit(objective, batches, style, recipe.seed, monitor, resume=run.folder / RESUME)
-
-
-def _finish(run: Run, network: Network, examples: Sequence[Example], monitor: Monitor) -> Run:
+def _finish(
+    run: Run,
+    network: Network,
+    examples: Sequence[Example],
+    monitor: Monitor,
+    recordings: Sequence[PooledFeatures] | None = None,
+) -> Run:
+    """Add the refiner, if any. `recordings` are the examples' as the backbone has read them."""
     if run.refiner:
-        train_refiner(run.refiner, examples, run.labels, monitor).save(run)
+        shared = network if run.refiner.layout == network.layout else None
+        refiner, batches = train_refiner(
+            run.refiner,
+            examples,
+            run.labels,
+            run.recipe.seed,
+            network.mean.device,
+            monitor,
+            resume=run.folder / RESUME,
+            scaling=shared,
+            recordings=recordings if shared else None,
+        )
+        refiner.save(run.folder / REFINER)
+        keep_examples(run.folder / EXAMPLES, examples, batches, refiner.network)
     return finish_run(run, network)

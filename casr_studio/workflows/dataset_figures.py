@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from casr_studio.analysis.prediction import Prediction
 from casr_studio.analysis.similarity import Loader, spread_edges
 from casr_studio.analysis.statistics import transition_counts
 from casr_studio.core.errors import InputError, did_you_mean
@@ -17,9 +18,14 @@ from casr_studio.core.labels import BACKGROUND_COLOUR, label_colour
 from casr_studio.core.progress import SILENT, Monitor, Progress
 from casr_studio.core.segmentation import Ints
 from casr_studio.core.timebase import Timebase
+from casr_studio.core.tracks import Exposure
 from casr_studio.figures.data import FigureData, Labelled
+from casr_studio.formats.streams.features import FeatureSource
 from casr_studio.workflows.datasets import load_dataset
 from casr_studio.workflows.feature_loaders import INPUT
+
+if TYPE_CHECKING:
+    from casr_studio.learning.model import Model
 
 _TRUTH = "Truth"
 
@@ -43,27 +49,23 @@ def dataset_figure_data(
         raise InputError(
             f"{path} has no labelled recording {name!r}.{did_you_mean(name, examples)}"
         )
-    models = {}
-    if runs:
-        from casr_studio.learning.model import Model
-
-        loaded = {folder.resolve(): Model.load(folder) for folder in runs}
-        titles = ["CASR" if model.run.recipe.casr else "Backbone" for model in loaded.values()]
-        if len(set(titles)) < len(titles):
-            titles = [f"{i} {folder.name}" for i, folder in enumerate(loaded, 1)]
-        models = dict(zip(titles, loaded.values(), strict=True))
+    models = _models(runs)
     source = examples[name].features
-    predictions = {title: model.predict(source) for title, model in models.items()}
+    predictions = _predictions(models, source)
 
     @cache
     def labelled(key: str) -> Labelled:
-        example, tracks = examples[key], {}
-        seen = {title for title, model in models.items() if key in model.run.trained_on}
-        for title, model in models.items():
-            # Totals leave out what a run trained on, so that need not be predicted.
-            if key == name or title not in seen:
-                found = predictions[title] if key == name else model.predict(example.features)
-                tracks[title] = found.raw if raw else found.segmentation
+        example = examples[key]
+        trained = {
+            titles: model
+            for titles, model in models.items()
+            if model.exposure(key, example.features) is Exposure.TRAINED
+        }
+        seen = {title for titles in trained for title in titles}
+        # Totals leave out what a run trained on, so that need not be predicted.
+        others = {titles: model for titles, model in models.items() if titles not in trained}
+        found = predictions if key == name else _predictions(others, example.features)
+        tracks = {title: own.raw if raw else own.segmentation for title, own in found.items()}
         steps, rate = example.features.steps, example.features.steps_per_second
         timebase = Timebase.uniform(steps, rate) if rate else Timebase(steps)
         truth = {_TRUTH: example.labels} if len(example.labels) else {}
@@ -80,9 +82,10 @@ def dataset_figure_data(
     steps = np.arange(source.steps + 1)
     features: dict[str, Loader] = {INPUT: lambda: (source.load(), steps)}
     for title, prediction in predictions.items():
-        if prediction.hidden is not None:
+        # A refiner leaves its backbone's features as they are.
+        if prediction.hidden is not None and title in (titles[0] for titles in models):
             features[title] = partial(_spread, prediction.hidden, steps)
-    heads = [model for model in models.values() if model.run.recipe.casr]
+    heads = [model for model in models.values() if model.run.has_casr]
     actions = [label for label in dataset.labels if label not in dataset.background]
     colours = dict.fromkeys(dataset.labels, BACKGROUND_COLOUR)
     colours |= {label: label_colour(index) for index, label in enumerate(actions)}
@@ -99,6 +102,31 @@ def dataset_figure_data(
         lambda: heads[0].adjacency(source, start_step) if heads else None,
         lambda _: usual,
     )
+
+
+def _models(runs: Sequence[Path]) -> dict[tuple[str, ...], Model]:
+    """Load runs by their tracks' titles. One with a refiner also shows its backbone, if alone."""
+    if not runs:
+        return {}
+    from casr_studio.learning.model import Model
+
+    loaded = {folder.resolve(): Model.load(folder) for folder in runs}
+    models = list(loaded.values())
+    if len(models) == 1 and models[0].refiner:
+        return {("Backbone", "CASR"): models[0]}
+    titles = ["CASR" if model.run.has_casr else "Backbone" for model in models]
+    if len(set(titles)) < len(titles):
+        titles = [f"{i} {folder.name}" for i, folder in enumerate(loaded, 1)]
+    return {(title,): model for title, model in zip(titles, models, strict=True)}
+
+
+def _predictions(
+    models: Mapping[tuple[str, ...], Model], features: FeatureSource
+) -> dict[str, Prediction]:
+    found: dict[str, Prediction] = {}
+    for titles, model in models.items():
+        found.update(zip(titles, model.predict_both(features)[-len(titles) :], strict=True))
+    return found
 
 
 def _spread(rows: NDArray[Any], step_edges: Ints) -> tuple[NDArray[Any], Ints]:

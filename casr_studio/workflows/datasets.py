@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from casr_studio.core.errors import AmbiguousError, InputError
-from casr_studio.core.labels import BACKGROUND_NAMES
+from casr_studio.core.labels import BACKGROUND, BACKGROUND_NAMES, BLANK
 from casr_studio.core.progress import SILENT, Monitor, Part, Progress
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.tiers import MAIN_TIER
@@ -58,8 +58,12 @@ def load_dataset(
     *,
     tier: str | None = None,
     gaps: Gaps | None = None,
+    with_test: bool = True,
 ) -> Dataset:
-    """Load one split, by default the first, extracting features from videos that lack them."""
+    """Load one split, by default the first, extracting features from videos that lack them.
+
+    Without `with_test`, nothing of a folder's test recordings is read.
+    """
     splits = dataset_splits(path)
     if split is not None and split not in splits:
         known = ", ".join(map(str, splits))
@@ -73,18 +77,19 @@ def load_dataset(
     folder = read_dataset(path)
     labelled = tuple(name for name, entry in folder.entries.items() if entry.truth)
     train, test = folder.splits.get(splits[0] if split is None else split, (labelled, ()))
-    files = (entry.features for entry in folder.entries.values() if entry.features)
-    width = common_width(path for path in files if not holds_poses(path))
-    names, examples = [*train, *test], []
+    names, examples = [*train, *(test if with_test else ())], []
+    files = (folder.entries[name].features for name in names)
+    width = common_width(file for file in files if file and not holds_poses(file))
     for done, name in enumerate(names):
         monitor.report(Progress(f"Reading {name}", done, len(names)))
         part = Part(monitor, done / len(names), (done + 1) / len(names))
         if done < len(train) or folder.entries[name].truth:
             examples.append(_example(name, folder.entries[name], folder.labels, width, part))
     train_examples, test_examples = tuple(examples[: len(train)]), tuple(examples[len(train) :])
-    return Dataset(
-        path.resolve().name, folder.labels, BACKGROUND_NAMES, train_examples, test_examples
-    )
+    labels = folder.labels
+    if any(BLANK in example.labels.names for example in train_examples):
+        labels = (*labels, BLANK)
+    return Dataset(path.resolve().name, labels, BACKGROUND_NAMES, train_examples, test_examples)
 
 
 def _example(
@@ -96,13 +101,33 @@ def _example(
         )
     if entry.features is None and entry.video is None:
         raise InputError(f"{name} has no file in features/ or videos/. Add one.")
-    sheet = read_labels(entry.truth, ReadOptions(mapping=labels)).sheets[0]
-    features = None
-    if entry.features:
-        features = open_input(entry.features, steps_hint=sheet.length, width_hint=width)
-    media = media_of(entry.video, features, monitor)
-    truth = sheet.place(media.timebase).tracks[0].segmentation
-    return Example(name, *_on_features(media, truth, entry.truth.name))
+    return example_of(name, entry.features, entry.video, entry.truth, labels, width, monitor)
+
+
+def example_of(
+    name: str,
+    features: Path | FeatureSource | None,
+    video: Path | None,
+    truth: Path | Segmentation,
+    labels: tuple[str, ...] = (),
+    width: int | None = None,
+    monitor: Monitor = SILENT,
+) -> Example:
+    """Lay a truth on the rows of its features, or of those extracted from its video.
+
+    `labels` names a file's class ids, and `width` helps to tell which way round an array is.
+    """
+    options = ReadOptions(mapping=labels or None)
+    given = read_labels(truth, options).sheets[0] if isinstance(truth, Path) else truth
+    if isinstance(features, Path):
+        features = open_input(features, steps_hint=given.length, width_hint=width)
+    media = media_of(video, features, monitor)
+    if not isinstance(given, Segmentation):
+        given = given.place(media.timebase).tracks[0].seen
+    if BACKGROUND in labels:
+        given = given.renamed({BLANK: BACKGROUND})
+    subject = truth.name if isinstance(truth, Path) else f"The truth of {name}"
+    return Example(name, *_on_features(media, given, subject))
 
 
 def _on_features(

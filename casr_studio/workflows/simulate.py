@@ -10,9 +10,10 @@ import numpy as np
 from casr_studio.core.edits import layered, paint
 from casr_studio.core.errors import InputError
 from casr_studio.core.files import replacing
-from casr_studio.core.labels import BACKGROUND_NAMES, label_colour
+from casr_studio.core.labels import BACKGROUND_NAMES, BLANK, label_colour
 from casr_studio.core.progress import SILENT, Monitor, Progress
 from casr_studio.core.segmentation import UNLABELLED, Segment, Segmentation
+from casr_studio.core.tracks import Exposure
 from casr_studio.learning.examples import Example
 from casr_studio.learning.model import Model
 
@@ -49,7 +50,12 @@ def simulate(
 ) -> Simulation:
     """Correct each labelled recording twice: from the suggestions, and from all background."""
     labelled = [example for example in examples if len(example.labels)]
-    unseen = [example for example in labelled if example.name not in model.run.trained_on]
+    left_out = tuple(
+        example.name
+        for example in labelled
+        if model.exposure(example.name, example.features) is Exposure.TRAINED
+    )
+    unseen = [example for example in labelled if example.name not in left_out]
     if not unseen:
         raise InputError(
             f"There is no labelled test recording that {model.run.folder} did not train on. "
@@ -61,7 +67,6 @@ def simulate(
         truth, prediction = example.labels.merged(), model.predict(example.features)
         helped.append(correct(truth, prediction.around))
         from_scratch.append(correct(truth, partial(_on_blank, _blank(truth, background))))
-    left_out = tuple(e.name for e in labelled if e.name in model.run.trained_on)
     return Simulation(tuple(e.name for e in unseen), tuple(helped), tuple(from_scratch), left_out)
 
 
@@ -115,7 +120,7 @@ def plot_simulation(simulation: Simulation, path: Path) -> None:
 
 def _blank(truth: Segmentation, background: Collection[str]) -> Segmentation:
     """Return all background, or all unlabelled where the recording has no background."""
-    usual = [name for name in truth.names if name in background][:1]
+    usual = [name for name in truth.names if name in background or name == BLANK][:1]
     return Segmentation.from_segments(truth.length, [Segment(0, truth.length, n) for n in usual])
 
 

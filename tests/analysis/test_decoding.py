@@ -116,3 +116,21 @@ def test_a_clear_action_of_twice_its_usual_length_is_not_split():
 def test_locking_part_of_a_clear_action_invents_no_boundary(locked):
     priors = learn_priors([timeline(("a" * 12 + "bbb") * 20)], "abc")
     assert drawn(decode(believing("a" * 12, 0.95), priors, timeline(locked))) == "a" * 12
+
+
+def test_a_remembered_sequence_settles_what_pairs_of_labels_cannot():
+    priors = learn_priors([timeline("".join(10 * letter for letter in "abac"))] * 2, "abc")
+    probabilities = believing("".join(10 * letter for letter in "abab"), 0.9).probabilities
+    probabilities[30:] = [0.02, 0.50, 0.48]
+
+    assert drawn(decode(predicted(probabilities), priors))[-10:] == "c" * 10
+    assert drawn(decode(predicted(probabilities), replace(priors, sequences=())))[-1] == "b"
+
+
+def test_the_bonus_for_a_cut_places_a_doubtful_boundary():
+    probabilities = believing("a" * 10 + "b" * 10, 0.9).probabilities
+    probabilities[6:14] = [0.49, 0.49, 0.02]
+    for cut in (7, 13):
+        bonus = np.where(np.arange(20) == cut, 2, -2).astype(np.float32)
+        found = decode(replace(predicted(probabilities), cut_bonus=bonus), USUAL)
+        assert drawn(found) == "a" * cut + "b" * (20 - cut)

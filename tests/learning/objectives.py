@@ -8,6 +8,8 @@ from casr_studio.learning.loop import Objective
 from casr_studio.learning.plans import Layout, Plan
 from casr_studio.nets.backbone import Size
 from casr_studio.nets.casr import CasrHead
+from casr_studio.learning.refiner import LOSS_WEIGHTS
+from casr_studio.nets.refiner import RefinerNet
 from casr_studio.nets.registry import build
 from tests.learning.toys import LABELS, stretched, toy
 
@@ -46,6 +48,13 @@ def toy_objective(name="mstcn2", device="cpu"):
 
     module, weights = nn.ModuleList([backbone, head]).to(device), {"loss": 1, "CASR loss": 0.1}
     return Objective(module, losses, lambda rows: rows / 2, weights, backbone.padded_length)
+
+
+def refiner_objective(device="cpu"):
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        net = RefinerNet(8, 3).to(device)
+    return Objective(net, net.losses, lambda rows: rows / 2, LOSS_WEIGHTS)
 
 
 def learned(objective):

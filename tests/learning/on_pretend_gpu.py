@@ -10,15 +10,19 @@ from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
+import numpy as np
 import torch
+from functools import partial
+from casr_studio.learning.adapting import adapt
+from casr_studio.learning.examples import Example
 
 from casr_studio.learning import devices
 from casr_studio.learning.loop import fit
 from casr_studio.learning.model import Model
 from casr_studio.learning.recipes import BACKBONES, make_recipe
 from casr_studio.learning.training import train
-from tests.learning.objectives import learned, toy_batches, toy_objective
-from tests.learning.toys import toy_set
+from tests.learning.objectives import learned, refiner_objective, toy_batches, toy_objective
+from tests.learning.toys import stretched, toy, toy_set
 
 TOOL, FOLDER = runpy.run_path(sys.argv[1]), Path(sys.argv[2])
 GPU, CPU = TOOL["GPU"], torch.device("cpu")
@@ -50,13 +54,14 @@ def against_the_cpu(name):
     # Only the long recording needs the second shape.
     batches = toy_batches(FOLDER, (12, 12, 12, 12, 140), epochs=1, learning_rate=1e-4)
     style = replace(devices.step_style(GPU), pieces=2)
-    on_cpu = toy_objective(name)
+    make = refiner_objective if name == "refiner" else partial(toy_objective, name)
+    on_cpu = make()
     start = learned(on_cpu)
     # Adam magnifies rounding, so the CPU runs the definitions too. tests/nets checks its kernels.
     with patch("casr_studio.nets.backbones.layers.is_plain_cpu", lambda x: False):
         expected = fit(on_cpu, batches, replace(style, device=CPU), 0)
     with TOOL["Pretend"]():
-        objective, shapes = toy_objective(name, GPU), set()
+        objective, shapes = make(GPU), set()
 
         def losses(batch):
             shapes.add(batch.features.shape)
@@ -78,19 +83,22 @@ def against_the_cpu(name):
 
 
 def whole_run():
-    """Train and predict as a user does, with the pretend GPU as the best device present."""
+    """Train, adapt and predict as a user does, with the pretend GPU as the best device present."""
     data, real = toy_set(FOLDER), devices.choose_device
     for path, module in list(sys.modules.items()):
         if path.startswith("casr_studio") and vars(module).get("choose_device") is real:
             module.choose_device = lambda name=None: CPU if name == "cpu" else GPU
-    features = data.examples[0].features
+    unseen = Example.unlabelled("unseen", toy(FOLDER, "unseen", stretched("bacbc")).features)
     Tally()
     with TOOL["Pretend"]():
         run = train(data, make_recipe(epochs=2), FOLDER / "run")
-        found = Model.load(run.folder).predict(features).probabilities
-    expected = Model.load(run.folder, "cpu").predict(features).probabilities
+        adapted = adapt(Model.load(run.folder), [unseen], FOLDER / "adapted")
+        found = [Model.load(r.folder).predict(unseen.features).probabilities for r in (run, adapted)]
+    expected = [
+        Model.load(r.folder, "cpu").predict(unseen.features).probabilities for r in (run, adapted)
+    ]
     return {
-        "probabilities apart": float(abs(found - expected).max()),
+        "probabilities apart": float(abs(np.subtract(found, expected)).max()),
         "uploads": TOOL["UPLOADS"].total(),
         "strided writes": dict(TOOL["ODD"]),
     }
@@ -98,5 +106,5 @@ def whole_run():
 
 if __name__ == "__main__":
     complete_the_backend()
-    found = {name: against_the_cpu(name) for name in BACKBONES}
+    found = {name: against_the_cpu(name) for name in (*BACKBONES, "refiner")}
     print(json.dumps(found | {"whole run": whole_run()}))

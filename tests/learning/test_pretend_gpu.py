@@ -29,7 +29,13 @@ def test_a_backbone_learns_what_it_does_on_the_cpu(found, name):
     assert found[name]["weights apart"] < 0.02
 
 
-@pytest.mark.parametrize("name", BACKBONES)
+def test_the_refiner_learns_what_it_does_on_the_cpu(found):
+    (losses,), (expected,) = found["refiner"]["log"], found["refiner"]["the CPU's log"]
+    assert losses == pytest.approx(expected, rel=1e-3)
+    assert found["refiner"]["weights apart"] < 0.02
+
+
+@pytest.mark.parametrize("name", [*BACKBONES, "refiner"])
 def test_steps_have_few_shapes_and_neither_upload_nor_wait(found, name):
     counts = found[name]
     # Five recordings, then eight kinds of input for all the steps at once.
@@ -39,7 +45,7 @@ def test_steps_have_few_shapes_and_neither_upload_nor_wait(found, name):
     assert counts["in all"] == before_the_steps | {"waits": 1}, counts["places"]
 
 
-def test_a_whole_run_trains_there_and_predicts_as_on_the_cpu(found):
+def test_a_whole_run_trains_and_adapts_there_and_predicts_as_on_the_cpu(found):
     assert found["whole run"]["uploads"] > 0
     assert found["whole run"]["probabilities apart"] < 1e-4
     assert found["whole run"]["strided writes"] == {}

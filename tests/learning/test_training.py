@@ -9,14 +9,15 @@ import torch
 
 from casr_studio.core.errors import Cancelled, CasrError, InputError
 from casr_studio.formats.streams.features import open_features, write_features
-from casr_studio.learning import memory
+from casr_studio.learning import distortion, feeding, memory
+from casr_studio.learning.batches import Batches
 from casr_studio.learning.examples import TrainingSet
 from casr_studio.learning.model import Model
 from casr_studio.learning.network import load_network
 from casr_studio.learning.plans import make_plan
 from casr_studio.learning.recipes import make_recipe, refining_recipe
 from casr_studio.learning.runs import FILES, RECORD, RESUME, WEIGHTS, read_run
-from casr_studio.learning.training import train
+from casr_studio.learning.training import retrain, train
 from tests.learning.toys import LABELS, Watcher, accuracy, stretched, toy, toy_set, weights
 from tests.timelines import timeline
 
@@ -215,3 +216,60 @@ def test_a_damaged_run_is_trained_again_in_place(data, run, name):
     assert weights(train(data, BRIEF, run.folder, device="cpu")) == before
     assert Model.load(run.folder).refiner is not None
     assert not (run.folder / RESUME).exists()
+
+
+def test_fine_tuning_follows_labels_by_id_through_renaming_and_removal(data, tmp_path):
+    known = replace(data, label_ids={"a": 1, "b": 2, "c": 3})
+    parent = train(known, make_recipe(epochs=10, casr=False), tmp_path / "parent")
+    # a and c have swapped names, b is gone, and a new label has taken its name.
+    swapped = [replace(e, labels=e.labels.renamed({"a": "c", "c": "a"})) for e in data.examples]
+    today = TrainingSet(tuple(swapped), LABELS, {"a": 3, "c": 1, "b": 9}, "Mouse")
+    recipe = refining_recipe(parent.recipe, epochs=1, learning_rate=1e-9)
+
+    run = train(today, recipe, tmp_path / "run", start_from=parent.folder)
+    fewer = replace(today, examples=(toy(tmp_path, "r", "aaaccc"),), labels=("a", "c"))
+    fewer = replace(fewer, label_ids={"a": 3, "c": 1})
+    without = train(fewer, recipe, tmp_path / "fewer", start_from=parent.folder)
+
+    assert (run.labels, run.label_ids, run.tier) == (("c", "b", "a"), today.label_ids, "Mouse")
+    assert without.labels == ("c", "a")
+    before, after = (load_network(r).backbone.first.exit.weight for r in (parent, without))
+    torch.testing.assert_close(after, before[[0, 2]])
+
+
+def test_retraining_goes_on_from_a_run_until_the_labels_have_grown_by_half(tmp_path):
+    three = toy_set(tmp_path, 3)
+    one, two = (replace(three, examples=three.examples[:count]) for count in (1, 2))
+    first = train(one, make_recipe(epochs=1, casr=False), tmp_path / "one")
+
+    second = retrain(two, first.folder, tmp_path / "two")
+    third = retrain(three, second.folder, tmp_path / "three")
+
+    assert weights(second) == weights(train(two, make_recipe(casr=False), tmp_path / "afresh"))
+    assert third.plan.layout == second.plan.layout
+    assert third.plan.learning_rate < second.plan.learning_rate
+
+
+def test_a_regular_procedure_is_trained_with_blending(tmp_path, monkeypatch):
+    def blended(*arguments):
+        strengths.append(arguments[-1].item())
+        return distortion.blended(*arguments)
+
+    strengths = []
+    monkeypatch.setattr(feeding, "blended", blended)
+    data = TrainingSet((toy(tmp_path, "r", "aaabbbccc" * 150),), LABELS)
+
+    train(data, make_recipe(epochs=3, casr=False), tmp_path / "run", device="cpu")
+
+    assert set(strengths) == {1}
+
+
+def test_an_action_shorter_than_a_window_is_still_trained_on(tmp_path):
+    truth = "a" * 200 + "c" + "a" * 180 + "b" * 190
+    example = toy(tmp_path, "r", truth)
+    plan = make_plan(BRIEF, [example])
+    batches = Batches([example], LABELS, plan.model_copy(update={"montage": 0}))
+
+    assert plan.layout.window > 2
+    for seed in range(20):
+        assert 2 in batches.draw(batches.pieces[0], np.random.default_rng(seed)).classes

@@ -6,6 +6,7 @@ import pytest
 
 from casr_studio.analysis.scores import Counts
 from casr_studio.core.errors import Cancelled, InputError
+from casr_studio.learning.runs import read_run
 from casr_studio.workflows.compare.comparison import Comparison, compare
 from casr_studio.workflows.evaluate import evaluate
 from tests.workflows.clusters import Calling, cluster
@@ -36,12 +37,16 @@ def test_gains_are_paired_by_seed_and_match_the_result_files(quick):
         statistics.mean(accuracy["casr", seed, k] - accuracy["backbone", seed, k] for k in "12")
         for seed in "01"
     ]
-    gain = table(quick.out / "comparison.csv")[2]
+    (gain,) = (row for row in table(quick.out / "comparison.csv") if row["arm"] == "gain")
     spread = statistics.stdev(gains)
     assert [float(gain[f"accuracy{kind}"]) for kind in ("", "_sd", "_ci95")] == pytest.approx(
         [statistics.mean(gains), spread, spread * 12.7062 / 2**0.5], abs=0.01
     )
-    assert [row[1] for row in report.rows[1:]] == ["MS-TCN++", "MS-TCN++ + CASR", "Gain"]
+    assert [row[1] for row in report.rows[1:]] == [
+        *("MS-TCN++", "MS-TCN++, trained longer", "MS-TCN++ + CASR", "MS-TCN++ + CASR, adapted"),
+        *("Gain", "Gain, adapted"),
+    ]
+    assert "Adapting reads the test features" in report.caption
     assert all(file.stat().st_size for file in report.files)
     scored = evaluate(quick.out / runs[0]["run"] / "results" / "decoded", quick.datasets[0])
     scores = Counts.total(scored.counts.values()).scores()
@@ -58,28 +63,28 @@ def test_a_comparison_resumes_but_never_reuses_other_settings_or_data(quick):
         compare(quick, Calling(stop_at_the_second_arm))
     first = weights(quick.out)
     compare(quick)
-    assert (len(first), len(weights(quick.out))) == (1, 2)
+    assert (len(first), len(weights(quick.out))) == (2, 4)
     assert first.items() <= weights(quick.out).items()
 
     compare(replace(quick, sweep={"epochs": [2]}))
-    assert len(weights(quick.out)) == 4
+    assert len(weights(quick.out)) == 8
 
     before = table(quick.out / "runs.csv")
     truth = quick.datasets[0] / "groundTruth" / "v1.txt"
     truth.write_text("cut\n" * len(truth.read_text().split()))
     compare(replace(quick, sweep={"epochs": [2]}))
-    assert len(weights(quick.out)) == 4
+    assert len(weights(quick.out)) == 8
     assert table(quick.out / "runs.csv") != before
 
     write_dataset(quick.datasets[0], seed=1)
     compare(quick)
-    assert len(weights(quick.out)) == 6
+    assert len(weights(quick.out)) == 12
 
 
 def test_a_sweep_of_casr_settings_shares_one_arm_without_it(quick):
     sweep = {"epochs": ["1"], "whitening": ["true", "false", "no"]}
 
-    report = compare(replace(quick, splits=[2], sweep=sweep, decode=False))
+    report = compare(replace(quick, recipe="Paper", splits=[2], sweep=sweep))
 
     assert [row[1] for row in report.rows[1:]] == [
         *("MS-TCN++", "MS-TCN++ + CASR (whitening=true)", "Gain"),
@@ -87,6 +92,19 @@ def test_a_sweep_of_casr_settings_shares_one_arm_without_it(quick):
     ]
     assert len(weights(quick.out)) == 3
     assert "without the decoder" in report.caption
+
+
+def test_the_papers_recipe_keeps_its_preset_however_it_is_spelled(quick, tmp_path):
+    gtea = write_dataset(tmp_path / "gtea")
+    assert "preset gtea" in compare(replace(quick, datasets=[gtea], recipe="Paper")).caption
+
+
+def test_sweeping_the_loss_under_the_default_recipe_switches_it_on(quick):
+    report = compare(replace(quick, splits=[1], sweep={"epochs": [1], "whitening": [False]}))
+
+    (run,) = quick.out.glob("runs/*/*/*/*-casr-*")
+    assert "casr_weight=0.1" in report.caption
+    assert read_run(run).has_casr_loss
 
 
 def test_the_command_takes_a_folder_per_fold_and_several_backbones(casr, tmp_path):
@@ -99,7 +117,7 @@ def test_the_command_takes_a_folder_per_fold_and_several_backbones(casr, tmp_pat
     assert done.returncode == 0, done.stderr
     assert "toy, splits 1, 2" in done.stdout
     assert done.stdout.count("Gain  ") == 2
-    assert len(weights(tmp_path / "out")) == 8
+    assert len(weights(tmp_path / "out")) == 16
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from casr_studio.workflows import train
 from casr_studio.workflows.datasets import load_dataset, project_dataset
 from casr_studio.workflows.predict import predict_project
 from casr_studio.workflows.predict_files import predict_files
+from casr_studio.workflows.prediction_files import Output
 from casr_studio.workflows.project_features import propose_segments
 from casr_studio.workflows.project_scores import project_counts
 from casr_studio.workflows.review import (
@@ -208,7 +209,7 @@ def test_predicting_checks_every_input_before_it_writes(trained, tmp_path):
     wide = write_features(tmp_path / "wide.npy", script_labels(0), width=20)
     for bad, cause in ((wide, "features a step"), (write_barcoded(tmp_path / "v.mp4", 3), "video")):
         with pytest.raises(InputError, match=f"{bad.name}.*{cause}"):
-            predict_files(runs_of(trained)[0].folder, [good, bad], tmp_path / "out")
+            predict_files(runs_of(trained)[0].folder, [good, bad], Output(tmp_path / "out"))
     assert not (tmp_path / "out").exists()
 
 
@@ -218,7 +219,7 @@ def test_a_dataset_of_videos_trains_and_predicts_a_label_per_video_frame(tmp_pat
     write_lines(tmp_path / "data" / "groundTruth" / "a.txt", "x" * 30 + "y" * 30)
     examples = load_dataset(tmp_path / "data").training_set()
     training.train(examples, train.make_recipe(epochs=2), tmp_path / "run")
-    (written,) = predict_files(tmp_path / "run", [video], tmp_path / "out")
+    (written,) = predict_files(tmp_path / "run", [video], Output(tmp_path / "out")).files
     assert (examples.examples[0].labels.length, len(written.read_text().split())) == (20, 60)
 
 
@@ -241,11 +242,11 @@ def test_predicting_never_replaces_a_track_that_people_have_taken_over(trained):
 
 def test_predicting_replaces_its_own_files_and_no_others(trained, tmp_path):
     run, inputs = runs_of(trained)[0].folder, [write_features(tmp_path / "a.npy", script_labels(0))]
-    predict_files(run, inputs, tmp_path)
-    (written,) = predict_files(run, inputs, tmp_path)
+    predict_files(run, inputs, Output(tmp_path))
+    (written,) = predict_files(run, inputs, Output(tmp_path)).files
     write_lines(written, ["corrected by hand"])
     with pytest.raises(InputError, match="--overwrite"):
-        predict_files(run, inputs, tmp_path)
+        predict_files(run, inputs, Output(tmp_path))
 
 
 def test_totals_keep_models_apart_and_imported_predictions_to_the_test_split(trained, tmp_path):

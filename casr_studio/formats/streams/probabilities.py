@@ -45,9 +45,14 @@ def read_probabilities(
         scores = scores[:, np.argsort(layout.features)]
     if source.steps == source.width and sums_to_one(scores.T) and not sums_to_one(scores):
         scores = scores.T.copy()
-    if source.width != len(labels):
+    return prediction_from(scores, labels, source.path.name)
+
+
+def prediction_from(scores: NDArray[np.float32], labels: Sequence[str], name: str) -> Prediction:
+    """Take rows × labels of probabilities, log-probabilities or logits."""
+    if scores.shape[1] != len(labels):
         raise InputError(
-            f"{source.path.name} has {source.steps:,} × {source.width:,} values, but there are "
+            f"{name} has {len(scores):,} × {scores.shape[1]:,} values, but there are "
             f"{len(labels)} labels. Add the mapping.txt that names the model's classes."
         )
     if scores.min() < 0 or scores.max() > 1.01:

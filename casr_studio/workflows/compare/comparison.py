@@ -15,18 +15,18 @@ from casr_studio.core.errors import InputError, did_you_mean
 from casr_studio.core.progress import SILENT, Monitor, Part
 from casr_studio.formats.detect import Kind, kind_of
 from casr_studio.formats.names import file_names, unique
-from casr_studio.learning.examples import FeatureKind, fingerprint
-from casr_studio.learning.recipes import PRESETS, Recipe, make_recipe
+from casr_studio.learning.examples import Example, FeatureKind, fingerprint
+from casr_studio.learning.recipes import LOSS_FIELDS, PRESETS, Recipe, make_recipe
 from casr_studio.project.store import is_project
 from casr_studio.workflows.cluster import run_all
-from casr_studio.workflows.compare.tables import Report, Result, write_report
-from casr_studio.workflows.compare.trials import Trial, run_trial
+from casr_studio.workflows.compare.tables import ARM_TITLES, Report, Result, write_report
+from casr_studio.workflows.compare.trials import Arm, Outcome, Trial, run_trial
 from casr_studio.workflows.datasets import Dataset, dataset_splits, load_dataset
+
+SWEPT_LOSS_WEIGHT = 0.1
 
 _FOLD = re.compile(r"(.*?)[_ -]?(?:fold|split)[_ -]?(\d+)", re.IGNORECASE)
 _NOT_SWEPT = ("name", "backbone", "preset", "casr", "seed")
-# These cannot affect a run without CASR, so all their values share one.
-_CASR_FIELDS = ("casr_weight", "whitening", "normalise_loss", "batch_size", "sub_batch_size")
 _MOST_TRIALS = 10_000
 _READING_SHARE = 0.02
 
@@ -59,22 +59,37 @@ def compare(comparison: Comparison, monitor: Monitor = SILENT) -> Report:
     out = Path(comparison.out).resolve()
     if out.is_file():
         raise InputError(f"{out} is a file. Choose a folder for the comparison.")
+    sweep = comparison.sweep
+    if comparison.recipe.lower() != "paper" and sweep.keys() & set(LOSS_FIELDS):
+        # The default recipe leaves Eq. 6 out, and its settings would then change nothing.
+        comparison = replace(comparison, sweep={"casr_weight": [SWEPT_LOSS_WEIGHT], **sweep})
     results = _plan(comparison, out, Part(monitor, 0, _READING_SHARE))
-    trials = {trial.folder: trial for result in results for trial in (result.plain, result.casr)}
-    stored = {folder: trial.stored() for folder, trial in trials.items()}
-    outcomes = {folder: outcome for folder, outcome in stored.items() if outcome}
-    pending = [trial for folder, trial in trials.items() if folder not in outcomes]
-    fresh = run_all(
-        run_trial,
-        [(trial, comparison.device) for trial in pending],
-        comparison.scheduler,
-        Part(monitor, _READING_SHARE, 1),
-        [trial.title for trial in pending],
-    )
-    outcomes.update(zip((trial.folder for trial in pending), fresh, strict=True))
-    decode = comparison.recipe != "paper" if comparison.decode is None else comparison.decode
+    trials = {trial.folder: trial for result in results for trial in result.arms.values()}
+    outcomes = _run(list(trials.values()), comparison, Part(monitor, _READING_SHARE, 1))
+    is_paper = results[0].arms[Arm.CASR].recipe.name == "paper"
+    decode = not is_paper if comparison.decode is None else comparison.decode
     fixed = {name: values[0] for name, values in comparison.sweep.items() if len(values) == 1}
     return write_report(out, results, outcomes, "decoded" if decode else "raw", _worded(fixed))
+
+
+def _run(trials: Sequence[Trial], comparison: Comparison, monitor: Monitor) -> dict[Path, Outcome]:
+    """Run the trials that have no outcome yet, each after the one that it goes on from."""
+    stored = {trial.folder: trial.stored() for trial in trials}
+    outcomes = {folder: outcome for folder, outcome in stored.items() if outcome}
+    pending = [trial for trial in trials if trial.folder not in outcomes]
+    done = 0
+    for depth in sorted({trial.depth for trial in pending}):
+        wave = [trial for trial in pending if trial.depth == depth]
+        fresh = run_all(
+            run_trial,
+            [(trial, comparison.device) for trial in wave],
+            comparison.scheduler,
+            Part(monitor, done / len(pending), (done + len(wave)) / len(pending)),
+            [trial.title for trial in wave],
+        )
+        outcomes.update(zip((trial.folder for trial in wave), fresh, strict=True))
+        done += len(wave)
+    return outcomes
 
 
 def _plan(comparison: Comparison, out: Path, monitor: Monitor) -> list[Result]:
@@ -85,20 +100,49 @@ def _plan(comparison: Comparison, out: Path, monitor: Monitor) -> list[Result]:
     for done, ((name, number), (path, split)) in enumerate(folds.items()):
         reading = Part(monitor, done / len(folds), (done + 1) / len(folds))
         dataset = _checked(load_dataset(path, split, reading), comparison.background, path)
-        training = fingerprint(repr(dataset.labels), dataset.train)
-        testing = fingerprint(repr(sorted(dataset.background)), dataset.test)
-        for variant, *arms in recipes[name]:
-            trials = []
-            for arm, recipe in zip(("backbone", "casr"), arms, strict=True):
-                digest = hashlib.sha256(f"{recipe!r}{training}".encode()).hexdigest()[:10]
-                folder = out / "runs" / stems[name] / recipe.backbone / f"split_{number}"
-                folder /= f"seed_{recipe.seed}-{arm}-{digest}"
-                title = f"{name} split {number}, {recipe.backbone}{' + CASR' * recipe.casr}"
-                trials.append(
-                    Trial(f"{title}, seed {recipe.seed}", dataset, recipe, folder, testing)
-                )
-            results.append(Result(name, number, variant, *trials))
+        unlabelled = [Example.unlabelled(each.name, each.features) for each in dataset.test]
+        fold = _Fold(
+            f"{name} split {number}",
+            dataset,
+            training=fingerprint(repr(dataset.labels), dataset.train),
+            adapting=fingerprint("", unlabelled),
+            testing=fingerprint(repr(sorted(dataset.background)), dataset.test),
+        )
+        for variant, plain, casr in recipes[name]:
+            folder = out / "runs" / stems[name] / plain.backbone / f"split_{number}"
+            results.append(Result(name, number, variant, fold.arms(folder, plain, casr)))
     return results
+
+
+@dataclass(frozen=True)
+class _Fold:
+    """A split, with digests of its training data, its test features and its test truth."""
+
+    title: str
+    dataset: Dataset
+    training: str
+    adapting: str
+    testing: str
+
+    def arms(self, folder: Path, plain: Recipe, casr: Recipe) -> dict[Arm, Trial]:
+        def trial(arm: Arm, recipe: Recipe, parent: Trial | None = None) -> Trial:
+            inputs = f"{recipe!r}{self.training}{self.adapting if arm is Arm.ADAPTED else ''}"
+            digest = hashlib.sha256(inputs.encode()).hexdigest()[:10]
+            title = f"{self.title}, {recipe.backbone}{ARM_TITLES[arm]}, seed {recipe.seed}"
+            own = folder / f"seed_{recipe.seed}-{arm}-{digest}"
+            return Trial(title, arm, self.dataset, recipe, own, self.testing, parent)
+
+        backbone = trial(Arm.BACKBONE, plain)
+        if casr.name == "paper":
+            return {Arm.BACKBONE: backbone, Arm.CASR: trial(Arm.CASR, casr)}
+        # Without Eq. 6, CASR's backbone is the other arm's, and need not be trained again.
+        refined = trial(Arm.CASR, casr, None if casr.casr_weight else backbone)
+        return {
+            Arm.BACKBONE: backbone,
+            Arm.LONGER: trial(Arm.LONGER, plain, backbone),
+            Arm.CASR: refined,
+            Arm.ADAPTED: trial(Arm.ADAPTED, casr, refined),
+        }
 
 
 def _folds(paths: Sequence[Path], wanted: Sequence[int]) -> dict[tuple[str, int], tuple[Path, int]]:
@@ -144,12 +188,13 @@ def _recipes(
 ) -> Iterator[tuple[str, Recipe, Recipe]]:
     """Yield the swept settings in words, then the recipes without and with CASR."""
     sweep, preset = comparison.sweep, comparison.preset
-    if preset is None and comparison.recipe == "paper" and dataset.casefold() in PRESETS:
+    if preset is None and comparison.recipe.lower() == "paper" and dataset.casefold() in PRESETS:
         preset = dataset.casefold()
     if own := [name for name in sweep if name in _NOT_SWEPT]:
         raise InputError(f"{own[0]} cannot be swept: the comparison itself sets it.")
     backbones = dict.fromkeys(comparison.backbones)
-    size = 2 * folds * len(backbones) * comparison.seeds * math.prod(map(len, sweep.values()))
+    arms = 2 if comparison.recipe.lower() == "paper" else len(Arm)
+    size = arms * folds * len(backbones) * comparison.seeds * math.prod(map(len, sweep.values()))
     if not 0 < size <= _MOST_TRIALS:
         raise InputError(
             f"This comparison needs {size:,} trainings; 2 to {_MOST_TRIALS:,} are allowed. "
@@ -158,7 +203,7 @@ def _recipes(
     seen = set()
     for backbone, combination in product(backbones, product(*sweep.values())):
         settings = dict(zip(sweep, combination, strict=True))
-        shared = {name: value for name, value in settings.items() if name not in _CASR_FIELDS}
+        shared = {name: value for name, value in settings.items() if name not in LOSS_FIELDS}
         choice = (comparison.recipe, backbone, preset)
         first = make_recipe(*choice, seed=comparison.first_seed, **settings)
         if first in seen:

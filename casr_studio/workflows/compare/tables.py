@@ -17,22 +17,36 @@ from casr_studio.core.words import counted
 from casr_studio.formats.parsing.table import write_table
 from casr_studio.formats.parsing.text import write_text
 from casr_studio.nets.catalogue import find_entry
-from casr_studio.workflows.compare.trials import Outcome, Trial
+from casr_studio.workflows.compare.trials import Arm, Outcome, Trial
+
+ARM_TITLES = {
+    Arm.BACKBONE: "",
+    Arm.LONGER: ", trained longer",
+    Arm.CASR: " + CASR",
+    Arm.ADAPTED: " + CASR, adapted",
+}
 
 _TEXT_COLUMNS = 2
 _NAMES = ("dataset", "backbone", "settings", "arm")
-_ARMS = ("backbone", "casr", "gain")
+_GAINS = {"gain": (Arm.CASR, "Gain"), "gain_adapted": (Arm.ADAPTED, "Gain, adapted")}
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """Two trials that differ only in CASR. `variant` words the swept settings."""
+    """The arms of one split and seed. `variant` words the swept settings."""
 
     dataset: str
     split: int
     variant: str
-    plain: Trial
-    casr: Trial
+    arms: dict[Arm, Trial]
+
+    @property
+    def plain(self) -> Trial:
+        return self.arms[Arm.BACKBONE]
+
+    @property
+    def casr(self) -> Trial:
+        return self.arms[Arm.CASR]
 
 
 @dataclass(frozen=True)
@@ -49,21 +63,25 @@ class Report:
 
 @dataclass(frozen=True, eq=False)
 class _Block:
-    """One backbone and variant on one dataset. `scores` is arms × seeds × splits × scores."""
+    """One backbone and variant on one dataset. `scores` is rows × seeds × splits × scores."""
 
     results: list[Result]
+    rows: list[str]
+    """The arms, then the gains over the backbone."""
     scores: NDArray[np.float64]
 
     @classmethod
     def of(cls, results: list[Result], outcomes: Mapping[Path, Outcome], output: str) -> _Block:
         results = sorted(results, key=lambda result: (result.casr.recipe.seed, result.split))
-        plain, casr = (
-            np.array([astuple(outcomes[trial.folder][output].scores()) for trial in trials])
-            for trials in zip(*((result.plain, result.casr) for result in results), strict=True)
-        )
-        splits = len({result.split for result in results})
-        shape = (len(_ARMS), -1, splits, len(SCORE_TITLES))
-        return cls(results, np.stack([plain, casr, casr - plain]).reshape(shape))
+        rows: dict[str, NDArray[np.float64]] = {
+            arm: np.array([astuple(outcomes[r.arms[arm].folder][output].scores()) for r in results])
+            for arm in results[0].arms
+        }
+        for gain, (arm, _) in _GAINS.items():
+            if arm in rows:
+                rows[gain] = rows[arm] - rows[Arm.BACKBONE]
+        shape = (len(rows), -1, len({result.split for result in results}), len(SCORE_TITLES))
+        return cls(results, list(rows), np.stack(list(rows.values())).reshape(shape))
 
     @property
     def samples(self) -> NDArray[np.float64]:
@@ -99,17 +117,20 @@ def _table(blocks: Sequence[_Block]) -> list[list[str]]:
         variant = f" ({result.variant})" if result.variant else ""
         # Variants of the CASR loss share their arm without it, which is shown once.
         own_arm = sum(b.results[0].plain.folder == result.plain.folder for b in blocks) == 1
-        names = (title + variant * own_arm, f"{title} + CASR{variant}", "Gain")
-        for arm, name in enumerate(names):
-            if arm == 0 and last and last.plain.folder == result.plain.folder:
+        for row, of_row in zip(block.rows, samples, strict=True):
+            is_plain, is_gain = row in (Arm.BACKBONE, Arm.LONGER), row in _GAINS
+            if is_plain and last and last.plain.folder == result.plain.folder:
                 continue
+            name = _GAINS[row][1] if is_gain else title + ARM_TITLES[Arm(row)]
+            if not is_gain and (own_arm or not is_plain):
+                name += variant
             cells = []
-            for key, values in zip(SCORE_TITLES, samples[arm].T, strict=True):
+            for key, values in zip(SCORE_TITLES, of_row.T, strict=True):
                 digits = 2 if key.startswith("ced") else 1
-                cells.append(f"{values.mean():{'+' if name == 'Gain' else ''}z.{digits}f}")
-                if name == "Gain" and len(values) > 1:
+                cells.append(f"{values.mean():{'+' if is_gain else ''}z.{digits}f}")
+                if is_gain and len(values) > 1:
                     cells[-1] += f" ± {values.std(ddof=1):.{digits}f}"
-            new = arm == 0 and (last is None or last.dataset != result.dataset)
+            new = row == Arm.BACKBONE and (last is None or last.dataset != result.dataset)
             rows.append([result.dataset if new else "", name, *cells])
         last = result
     return rows
@@ -128,10 +149,16 @@ def _caption(blocks: Sequence[_Block], output: str, fixed: str) -> str:
         spread = f", ± their standard deviation over {'seeds' if seeds > 1 else 'splits'}"
     settings = f" with {fixed}" if fixed else ""
     treatment = "decoded alike" if output == "decoded" else "scored without the decoder"
+    adapting = ""
+    if Arm.ADAPTED in blocks[0].rows:
+        adapting = (
+            "Adapting reads the test features, but not their labels. Trained longer, the backbone "
+            "gets the further steps that CASR and adapting cost. "
+        )
     return (
         f"Test scores in percent ({'; '.join(datasets)}), averaged over splits and "
         f"{counted(seeds, 'seed')}. Recipe: {recipe.name}{settings}. "
-        f"Both arms are {treatment}. "
+        f"All arms are {treatment}. {adapting}"
         f"Gains are paired by seed and split{spread}. Lower is better for CED."
     )
 
@@ -141,7 +168,7 @@ def _summary_rows(blocks: Sequence[_Block], output: str) -> list[list[object]]:
     rows: list[list[object]] = [[*_NAMES, "output", "seeds", "splits", *SCORE_TITLES, *spreads]]
     for block in blocks:
         result = block.results[0]
-        for arm, samples in zip(_ARMS, block.samples, strict=True):
+        for arm, samples in zip(block.rows, block.samples, strict=True):
             spread: list[object] = [""] * len(spreads)
             if (size := len(samples)) > 1:
                 deviation = samples.std(axis=0, ddof=1)
@@ -158,7 +185,7 @@ def _run_rows(
 ) -> list[list[object]]:
     rows: list[list[object]] = [[*_NAMES, "split", "seed", "output", *SCORE_TITLES, "run"]]
     for result in results:
-        for arm, trial in (("backbone", result.plain), ("casr", result.casr)):
+        for arm, trial in result.arms.items():
             names = [result.dataset, trial.recipe.backbone, result.variant, arm, result.split]
             run = trial.folder.relative_to(out).as_posix()
             for output, counts in outcomes[trial.folder].items():

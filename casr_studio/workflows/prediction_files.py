@@ -1,0 +1,91 @@
+"""A folder of predictions: a label file for each recording and, if asked, its probabilities."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from casr_studio.analysis.prediction import Prediction
+from casr_studio.core.errors import InputError
+from casr_studio.core.files import replacing
+from casr_studio.core.labels import BACKGROUND
+from casr_studio.core.tracks import Role, Track
+from casr_studio.formats.labels import WRITERS, format_for, write_labels
+from casr_studio.formats.mapping import write_mapping
+from casr_studio.formats.names import file_names
+from casr_studio.project.media import Media
+from casr_studio.workflows.overwriting import OutputFolder, OverwriteError
+
+
+@dataclass(frozen=True)
+class Output:
+    """Where predictions go, and in what form. `raw` leaves the decoder out."""
+
+    folder: Path
+    format: str = "frames"
+    raw: bool = False
+    probabilities: bool = False
+    overwrite: bool = False
+
+
+@dataclass(frozen=True)
+class Written:
+    """The label files, and what the user should know of them."""
+
+    files: list[Path]
+    notes: list[str]
+
+
+class PredictionFiles:
+    """Refuses at once to replace an input, or a file that is not an earlier prediction."""
+
+    def __init__(self, output: Output, names: Iterable[str], inputs: Iterable[Path]) -> None:
+        self.output, folder = output, output.folder
+        suffix, stems = WRITERS[format_for(folder, output.format)].suffix, file_names(names)
+        self.labels = {name: folder / f"{stem}{suffix}" for name, stem in stems.items()}
+        self._mapping = folder / "mapping.txt"
+        targets = list(self.labels.values())
+        if output.probabilities:
+            targets += [self._mapping, *(folder / f"{stem}.npy" for stem in stems.values())]
+            if len(set(targets)) < len(targets):
+                raise InputError(
+                    "The labels and the probabilities would be written to the same file in "
+                    f"{folder}. Choose another format, or leave the probabilities out."
+                )
+        self._ledger = OutputFolder(folder, "predict")
+        try:
+            self._ledger.check(targets, inputs, output.overwrite)
+        except OverwriteError as error:
+            raise OverwriteError(
+                f"{error} It is not an earlier prediction as it was written. Choose another "
+                "folder, or replace it with --overwrite."
+            ) from None
+
+    def write(self, name: str, prediction: Prediction, media: Media) -> None:
+        output, target = self.output, self.labels[name]
+        labels = prediction.raw if output.raw else prediction.segmentation
+        write_labels(
+            target,
+            [Track("Prediction", media.on_frames(labels), role=Role.PREDICTION)],
+            media.timebase,
+            format=output.format,
+            name=name,
+            video=media.video,
+            labels=prediction.labels,
+        )
+        written = [target]
+        if output.probabilities:
+            words, rows = _by_word(prediction.labels, prediction.probabilities)
+            written += [target.with_suffix(".npy"), self._mapping]
+            with replacing(written[1]) as draft:
+                np.save(draft, rows)
+            write_mapping(self._mapping, words)
+        self._ledger.remember(written)
+
+
+def _by_word(labels: Sequence[str], probabilities: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """Return the labels as a file names them, and labels × rows. Blank counts as background."""
+    spelled = [label or BACKGROUND for label in labels]
+    words = list(dict.fromkeys(spelled))
+    return words, np.equal.outer(words, spelled).astype(np.float32) @ probabilities.T

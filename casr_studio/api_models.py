@@ -20,8 +20,8 @@ from casr_studio.core.timebase import Timebase
 from casr_studio.core.tracks import Exposure
 from casr_studio.features.model_inputs import HeldFeatures, open_input
 from casr_studio.formats.detect import Kind, kind_of
-from casr_studio.formats.pairing import recording_name
 from casr_studio.formats.labels import read_labels
+from casr_studio.formats.pairing import recording_name
 from casr_studio.formats.streams.features import FeatureSource
 from casr_studio.formats.streams.probabilities import prediction_from, read_probabilities
 from casr_studio.learning import model, training

@@ -16,8 +16,8 @@ from casr_studio.core.timebase import obvious_stride
 from casr_studio.core.words import listed
 from casr_studio.features.model_inputs import model_input, open_input
 from casr_studio.formats.datasets.mstcn import read_dataset
-from casr_studio.formats.pairing import recording_name
 from casr_studio.formats.mapping import find_mapping
+from casr_studio.formats.pairing import recording_name
 from casr_studio.formats.streams.features import FeatureSource
 from casr_studio.formats.streams.probabilities import read_probabilities
 from casr_studio.learning.devices import choose_device

@@ -6,9 +6,9 @@ from torch import nn
 from casr_studio.learning.batches import Batches
 from casr_studio.learning.loop import Objective
 from casr_studio.learning.plans import Layout, Plan
+from casr_studio.learning.refiner import LOSS_WEIGHTS
 from casr_studio.nets.backbone import Size
 from casr_studio.nets.casr import CasrHead
-from casr_studio.learning.refiner import LOSS_WEIGHTS
 from casr_studio.nets.refiner import RefinerNet
 from casr_studio.nets.registry import build
 from tests.learning.toys import LABELS, stretched, toy

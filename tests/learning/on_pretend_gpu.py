@@ -7,16 +7,16 @@ import json
 import runpy
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 import torch
-from functools import partial
-from casr_studio.learning.adapting import adapt
-from casr_studio.learning.examples import Example
 
 from casr_studio.learning import devices
+from casr_studio.learning.adapting import adapt
+from casr_studio.learning.examples import Example
 from casr_studio.learning.loop import fit
 from casr_studio.learning.model import Model
 from casr_studio.learning.recipes import BACKBONES, make_recipe
@@ -93,7 +93,9 @@ def whole_run():
     with TOOL["Pretend"]():
         run = train(data, make_recipe(epochs=2), FOLDER / "run")
         adapted = adapt(Model.load(run.folder), [unseen], FOLDER / "adapted")
-        found = [Model.load(r.folder).predict(unseen.features).probabilities for r in (run, adapted)]
+        found = [
+            Model.load(r.folder).predict(unseen.features).probabilities for r in (run, adapted)
+        ]
     expected = [
         Model.load(r.folder, "cpu").predict(unseen.features).probabilities for r in (run, adapted)
     ]

@@ -38,7 +38,7 @@ from casr_studio.workflows.train import adapt_project, train_project
 PAGE, EVERYTHING = 8, 10**9
 SPLITS, LABELLED = (1, 2, 3), 4
 EXAMPLES, PAGES_OF_AN_EXAMPLE = 20, 10
-SHARE_SLIPPED, SEEDS_OF_SLIPS = 0.05, 3
+SHARE_SLIPPED, SEEDS_OF_SLIPS = 0.05, (3, 4, 5)
 
 
 def row(*cells, heading=False):
@@ -181,8 +181,8 @@ def slips(options, scratch):
     """Give some segments another label, train on that, and see where each list puts them."""
     truths = dict([*read_truths(options.dataset).items()][1::2][:12])
     labels = sorted({name for truth in truths.values() for name in truth.names})
-    places = {"The trained model's doubt": [], "Gallery": []}
-    for seed in range(SEEDS_OF_SLIPS):
+    places = {"The trained model's doubt": [], "Gallery, before training": [], "Gallery": []}
+    for seed in SEEDS_OF_SLIPS:
         chance, planted = random.Random(seed), []
         folder = make_project(scratch / f"slips{seed}.casr", options.dataset, truths)
         with Project.open(folder) as project:
@@ -198,15 +198,17 @@ def slips(options, scratch):
                 add_truth(
                     project, name, Segmentation.from_segments(truth.length, segments), scratch
                 )
-            train_project(folder, {})
             lists = Lists(folder)
-            for label in labels:
-                query = Query(Listing.LABELS, MAIN_TIER, project.labels[label].id)
+            queries = {own.name: Query(Listing.LABELS, MAIN_TIER, own.id) for own in project.labels}
+            untrained = {label: lists.ranked(own, EVERYTHING) for label, own in queries.items()}
+            train_project(folder, {})
+            for label, query in queries.items():
                 clips = lists.ranked(query, EVERYTHING).clips
                 doubted = sorted(clips, key=mean_chances(project, label, clips).get)
+                orders = (doubted, untrained[label].clips, clips)
                 for name, slip in (own for own in planted if own[1].names == [label]):
                     finder = Annotator({name: slip}, label)
-                    for found, order in zip(places.values(), (doubted, clips), strict=True):
+                    for found, order in zip(places.values(), orders, strict=True):
                         hits = [clip.recording == name and bool(finder.met(clip)) for clip in order]
                         found.append(hits.index(True) / len(order))
     row("Order", "Slips", "Median place in the list", "In its first tenth", heading=True)

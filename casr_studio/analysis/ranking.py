@@ -99,9 +99,9 @@ def least_fitting_first(
     groups: tuple[Ints, Ints],
     last: NDArray[np.bool_],
 ) -> Ints:
-    """Order one label's moments by how well they fit a classifier that never saw their labels.
+    """Order one label's moments by the model's odds, and by a classifier that is new to them.
 
-    A model that was trained on a slip repeats it. So `groups` numbers the moments, and the
+    A model that was trained on a slip may repeat it. So `groups` numbers the moments, and the
     `labelled` ones of all labels, and each group is judged by the others. A moment shares its
     score with the rest of its segment. Those that the mask `last` holds come last.
     """

@@ -39,18 +39,15 @@ class Reading:
     media: Media
     layers: Corrections
     reviewer: Reviewer | None
-    is_trained_on: bool
     verdicts: list[Verdict]
 
     @classmethod
     def of(cls, project: Project, name: str, query: Query, label: str) -> Self:
         recording = project[name]
         layers = recording.corrections(recording.own_track(query.tier))
-        suggester = recording.tracks().get(layers.suggester)
         return cls(
             *(name, recording.id, label, recording.media, layers),
             reviewer=reviewer_for(project, recording, layers),
-            is_trained_on=suggester is not None and recording.was_trained_on(suggester),
             verdicts=project.verdicts.of(recording, query.tier, query.label),
         )
 
@@ -114,9 +111,7 @@ class Cuts(NamedTuple):
 def cut(reading: Reading, listing: Listing, index: FeatureIndex) -> Cuts:
     layers, label = reading.layers, reading.label
     is_check = listing is Listing.LABELS
-    # A model agrees with the labels that it learned from, slips and all.
-    uses_model = listing is Listing.SUGGESTIONS or (is_check and not reading.is_trained_on)
-    chances = _chances(reading) if uses_model else None
+    chances = None if listing is Listing.ALIKE else _chances(reading)
 
     def described(starts: Ints, stops: Ints, yes: NDArray[np.bool_]) -> Moments:
         if not len(starts):

@@ -110,6 +110,18 @@ def test_a_page_is_judged_undone_and_redone(user, gallery, project, suggested):
     assert [labels_of(project, clip) for clip in page] == said
 
 
+def test_the_suggestions_end_with_a_page_of_their_own(user, gallery, project, truths):
+    predict(project, "take0", truths["take0"])
+    open_project(user, project)
+    user.press("Shift+G")
+    wait(user)
+    assert [clip.suggested for clip in gallery.page.clips] == [True] * 4
+    user.press("Return")
+    wait(user)
+    assert [clip.suggested for clip in gallery.page.clips] == [False] * 8
+    assert user.window.gallery.question.text().startswith("No more are suggested.")
+
+
 def test_undo_right_after_enter_takes_back_that_page(
     user, gallery, project, suggested, monkeypatch
 ):

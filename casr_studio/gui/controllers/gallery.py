@@ -195,7 +195,7 @@ class Gallery(QObject):
         """Clips that no longer fit keep their marks, and come back in their turn."""
         self.size = size
         if self.is_open and self.page.is_full and len(self.page.clips) != self.room:
-            self.page.clips = (self.page.clips + self.upcoming)[: self.room]
+            self._fill(self.page, self.upcoming)
             self._show(self.page)
 
     def answer(self, clip: Clip, label: str | None) -> None:
@@ -277,7 +277,9 @@ class Gallery(QObject):
         self._show(page)
 
     def _fill(self, page: Page, clips: list[Clip]) -> None:
-        page.clips = side_by_side((page.clips + clips)[: self.room])
+        """The suggestions end with a page, so that nobody accepts what follows them unawares."""
+        clips = (page.clips + clips)[: self.room]
+        page.clips = side_by_side([clip for clip in clips if clip.suggested == clips[0].suggested])
         page.is_full = bool(page.clips)
 
     def _show(self, page: Page) -> None:

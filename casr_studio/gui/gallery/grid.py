@@ -292,7 +292,7 @@ class ClipGrid(QWidget):
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         painter.drawImage(QRect(corner.toPoint(), size.toSize()), image)
         if not tile.is_example and self._gallery.page.answers.get(clip, "") is None:
-            painter.fillRect(box, faded("#101216", 150))
+            painter.fillRect(box, faded("#101216", 110))
         played = box.width() * (index + 1) // len(reel.images)
         is_seen = tile.is_example or self._gallery.page.seen.get(clip) is Seen.WHOLE
         bar = QRect(box.left(), box.bottom() + 1 - _BAR, played, _BAR)

@@ -111,7 +111,6 @@ class GalleryPage(QWidget):
         self._speeds.setCurrentIndex(_SPEEDS.index(1))
         self.accept.setObjectName("primary")
         self.accept.setMinimumWidth(220)
-        self.question.setStyleSheet("font-weight: 600")
         self.question.setAlignment(Qt.AlignmentFlag.AlignCenter)
         for widget in (self.labels, self.lists, self._speeds):
             widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -217,9 +216,13 @@ class GalleryPage(QWidget):
         page, ranked, listing = gallery.page, gallery.ranked, gallery.page.query.listing
         self.labels.setCurrentIndex(self.labels.findData(label.id))
         self.lists.setCurrentIndex(_LISTINGS.index(listing))
-        self.question.setText(wording.question(listing, label.name) if page.clips else "")
+        is_past = listing is Listing.SUGGESTIONS and not all(clip.suggested for clip in page.clips)
+        self.question.setText(wording.question(listing, label.name, is_past) if page.clips else "")
+        style = f"font-weight: 600; color: {theme().warning if is_past else theme().text}"
+        if style != self.question.styleSheet():
+            self.question.setStyleSheet(style)
         self.standing.setText(wording.standing(listing, ranked) if ranked and page.clips else "")
-        self.keys.setText(self._keys_text())
+        self.keys.setText(self._keys_text() if page.clips else " ")
         is_all_marked = bool(page.clips) and not page.clips - page.answers.keys()
         self._reject_all.setText(f"Reject {'none' if is_all_marked else 'all'} (A)")
         self._reject_all.setEnabled(bool(page.clips))

@@ -24,6 +24,7 @@ SURROUND = QColor("#101216")
 _GRID, _BAND, _INK = QColor("#20242c"), QColor("#232935"), QColor("#f2f4f7")
 _FRAMES_SAMPLED, _ROWS_BRIDGED = 500, 60
 _LEAST_BODIES_IN_VIEW = 1.5
+_COST_OF_SWAY = 6
 _TRACES_DRAWN = 6
 
 
@@ -35,7 +36,7 @@ class Bodies(NamedTuple):
 
     @classmethod
     def of(cls, poses: Poses) -> Self:
-        """No file gives a skeleton, so join each part to those that stay nearest to it."""
+        """No file gives a skeleton, so join the parts that stay near, and at a steady distance."""
         points = poses.points.copy()
         if poses.likelihoods is not None:
             points[poses.likelihoods < LEAST_LIKELIHOOD] = np.nan
@@ -46,8 +47,11 @@ class Bodies(NamedTuple):
             points = points[..., (sample.max(1) - sample.min(1)).mean(0).filled(0).argsort()[1:]]
             points[..., 1] *= -1
         offsets = (sample - sample[:, [part]] for part in range(points.shape[2]))
-        apart = np.array([np.ma.sqrt((own**2).sum(-1)).mean(0).filled(0) for own in offsets])
-        first, second = minimum_spanning_tree(apart).nonzero()
+        lengths = (np.ma.sqrt((own**2).sum(-1)) for own in offsets)
+        apart, sway = np.stack(
+            [[own.mean(0).filled(0), own.std(0).filled(0)] for own in lengths], 1
+        )
+        first, second = minimum_spanning_tree(apart + _COST_OF_SWAY * sway).nonzero()
         return cls(points, [*zip(first.tolist(), second.tolist(), strict=True)], apart.max() or 1)
 
 

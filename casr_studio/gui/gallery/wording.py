@@ -17,7 +17,9 @@ TITLES = {
 }
 
 
-def question(listing: Listing, label: str) -> str:
+def question(listing: Listing, label: str, is_past_suggestions: bool) -> str:
+    if is_past_suggestions:
+        return f"No more are suggested. Are these {label} too? Reject those that are not."
     if listing is Listing.LABELS:
         return f"These are labelled {label}. Click any that should not be."
     return f"Are these all {label}? Click those that are not."
@@ -28,7 +30,7 @@ def standing(listing: Listing, ranked: Ranked) -> str:
     if listing is Listing.SUGGESTIONS:
         if ranked.left:
             return f"Likeliest first · {counted(ranked.left, 'suggested clip')} left"
-        return "No suggestions left · these are the next likeliest moments"
+        return "The next likeliest moments · each answer improves the order"
     lacking = f" · {counted(ranked.without_features, 'recording')} without features"
     lacking *= bool(ranked.without_features)
     if listing is Listing.ALIKE:

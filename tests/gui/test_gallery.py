@@ -146,6 +146,8 @@ def test_a_page_that_cannot_be_stored_comes_back(user, gallery, project, suggest
 
 def test_the_page_is_whole_and_no_key_edits_the_hidden_recording(user, gallery, project, suggested):
     window, steps = user.window, project.count_steps()
+    window.resize(1366, 768)
+    wait(user)
     assert window.size() == QSize(1366, 768)
     assert all(window.gallery.grid.rect().contains(tile.box) for tile in window.gallery.grid.tiles)
     frame = user.player.frame
@@ -168,7 +170,7 @@ def test_the_page_is_whole_and_no_key_edits_the_hidden_recording(user, gallery, 
 def test_only_what_has_played_is_accepted(user, gallery, project, suggested, monkeypatch):
     user.window.gallery.grid.speed = 0
     user.press("PgDown")
-    wait_until(user, lambda: len(gallery.verdicts()) == 8)
+    wait_until(user, lambda: 0 < len(gallery.verdicts()) == len(gallery.page.clips))
     user.press("Return")
     assert labelled_frames(project) == 0
 

@@ -13,6 +13,7 @@ from casr_studio.core import edits
 from casr_studio.core.errors import InputError
 from casr_studio.core.labels import Label
 from casr_studio.core.progress import Monitor
+from casr_studio.core.tracks import Role
 from casr_studio.gui.controllers.editing import Editor
 from casr_studio.gui.controllers.gallery_saving import Saver
 from casr_studio.gui.dialogs.finder import find_label
@@ -127,7 +128,7 @@ class Gallery(QObject):
         else:
             here = self._editor.shown.label_at(self._player.frame)
             first = min(session.labels, key=lambda own: (own.background, own.name != here))
-            has_model = session.corrections and session.corrections.suggester
+            has_model = any(lane.role is Role.PREDICTION for lane in session.lanes)
             self.open(Listing.SUGGESTIONS if has_model else Listing.LABELS, first.name)
 
     def open(self, listing: Listing, label: str, example: Clip | None = None) -> None:
@@ -163,9 +164,11 @@ class Gallery(QObject):
         """Take the clip that is pointed at, else the marked span, else the segment, as example."""
         session, editor = self._session, self._editor
         if self.is_open:
-            if self.label and self.pointed:
-                label = self.page.answers.get(self.pointed) or self.label.name
-                self.open(Listing.ALIKE, label, self.pointed)
+            clip, label = self.pointed, self.label
+            if clip and label and (said := self.page.answers.get(clip, label.name)):
+                self.open(Listing.ALIKE, said, clip)
+            else:
+                session.hinted.emit("Point at a clip that has a label, to find more like it.")
             return
         assert session.recording is not None
         self._player.pause()

@@ -54,6 +54,8 @@ def menu_text(text: str) -> str:
 def action_button(action: QAction, size: int = 16) -> QToolButton:
     button = QToolButton()
     button.setIconSize(QSize(size, size))
+    # Until its icon has loaded, it would widen the window to fit the action's title.
+    button.setMaximumWidth(size + 14)
     button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     button.setDefaultAction(action)
     return button

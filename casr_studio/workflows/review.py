@@ -24,7 +24,8 @@ from casr_studio.project.media import Media
 from casr_studio.project.project import Project
 from casr_studio.project.recording import Recording
 
-_CHANGE_SECONDS, _PLACES_APART_SECONDS = 1.0, 0.7
+_CHANGE_SECONDS, _PLACES_APART_SECONDS = 1.0, 0.9
+_COST_OF_A_SECOND = 2.0
 
 
 class Review(NamedTuple):
@@ -157,29 +158,33 @@ def review_queue(project: Project) -> list[tuple[str, float]]:
 
 
 def likely_places(
-    media: Media, reviewer: Reviewer | None, boundary: int, start: int, stop: int, count: int
+    media: Media, boundary: int, span: tuple[int, int], was_keyed: bool, count: int
 ) -> list[int]:
-    """Return other frames of `[start, stop)` at which a boundary may belong, likeliest first.
+    """Return other frames of a span at which a boundary may belong, likeliest first.
 
-    They are where the features change, and where a refiner expects a cut.
+    A model's boundary that is wrong at all is usually a second out, and a key is usually a
+    second late. Around there, they lie where the features change.
     """
+    (start, stop), second = span, max(1, media.timebase.frames_in(1))
+    seconds = (np.arange(start, stop) - boundary) / second
+    unusual = np.abs(seconds + 1 if was_keyed else np.abs(seconds) - 1)
+    scores = _feature_change(media, start, stop) - _COST_OF_A_SECOND * unusual
+    apart = max(1, media.timebase.frames_in(_PLACES_APART_SECONDS))
+    return [start + place for place in likeliest(scores, boundary - start, apart, count)]
+
+
+def _feature_change(media: Media, start: int, stop: int) -> NDArray[np.float64]:
+    """Return it for each frame, in standard deviations."""
     from casr_studio.features.model_inputs import model_input
 
     if media.features is None or not media.features.path.exists():
-        return []
+        return np.zeros(stop - start)
     timebase, frames = media.timebase, np.arange(start, stop)
     features, margin = model_input(media.features), timebase.frames_in(_CHANGE_SECONDS)
     grid = media.grid(features.steps)
     first, last = timebase.steps_at([max(0, start - margin), stop + margin], grid).tolist()
     reach = max(1, round((last - first) * margin / (stop - start + 2 * margin)))
     steps = timebase.steps_at(frames, grid)
-    scores = _standard(feature_change(features.load()[first : last + 1], reach)[steps - first])
-    bonus = reviewer.prediction.cut_bonus if reviewer else None
-    if bonus is not None and len(bonus) == features.steps:
-        scores += _standard(bonus[steps].astype(np.float64))
-    apart = max(1, timebase.frames_in(_PLACES_APART_SECONDS))
-    return [start + place for place in likeliest(scores, boundary - start, apart, count)]
-
-
-def _standard(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    return (values - values.mean()) / (values.std() + 1e-9)
+    change = feature_change(features.load()[first : last + 1], reach)[steps - first]
+    standard: NDArray[np.float64] = (change - change.mean()) / (change.std() + 1e-9)
+    return standard

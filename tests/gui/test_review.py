@@ -143,6 +143,7 @@ def test_relabelling_suggestions_spares_peoples_own_segments(reviewing):
 
 def test_hiding_suggestions_hides_the_models_tracks(reviewing):
     user = reviewing("a0 b200")
+    assert user.window.size().toTuple() == (1366, 768)
     user.press("Shift+S")
     assert (user.shown, [lane.title for lane in user.session.lanes]) == (runs(".0"), ["My labels"])
 

@@ -244,3 +244,17 @@ def test_the_picture_on_screen_is_the_frame_that_the_timeline_names(user, qtbot,
         user.press("K Left")
         qtbot.waitUntil(lambda: on_screen(view) == [user.player.frame], timeout=30_000)
         assert f"frame {user.player.frame} /" in user.window.bench.viewer.position.text()
+
+
+def test_finishing_a_recording_gives_the_next_one_suggestions_unasked(user, tmp_path):
+    labels = script_labels(0)
+    user.drop(
+        write_features(tmp_path / "one.npy", labels), write_lines(tmp_path / "one.txt", labels)
+    )
+    user.session.project.set_setting("recipe", {"epochs": 25})
+    user.press("Ctrl+D")
+    assert not user.window.controllers.modeller.is_training
+    user.drop(write_features(tmp_path / "two.npy", script_labels(1), 1))
+    user.wait()
+    suggested = user.session.corrections.unreviewed.to_labels()
+    assert sum(a == b for a, b in zip(suggested, script_labels(1), strict=True)) > 100

@@ -65,7 +65,8 @@ class Actions(QObject):
         self["mute"].setIcon(icon(ENTRIES["mute"].icon, when_on="volume-off"))
 
     def key_text(self, name: str) -> str:
-        return self[name].shortcut().toString(QKeySequence.SequenceFormat.NativeText)
+        text = self[name].shortcut().toString(QKeySequence.SequenceFormat.NativeText)
+        return text.replace("Return", "Enter")
 
     def owner_of(self, key: QKeySequence) -> Entry | Switch | None:
         return next((ENTRIES[n] for n, a in self._actions.items() if key in a.shortcuts()), None)

@@ -13,10 +13,6 @@ from casr_studio.gui.widgets import text_label, tooltip
 from casr_studio.workflows.device import report_device
 
 _HINT_MILLISECONDS = 6000
-_TRACKS = (
-    "Backbone is the model's first answer. CASR refines it by learning which frames belong "
-    "together, and the marks between them show what it changed."
-)
 
 
 class StatusBar(QStatusBar):
@@ -29,10 +25,10 @@ class StatusBar(QStatusBar):
         self.device.setContentsMargins(8, 2, 10, 2)
         for widget in (self.others, self.files, self.job, self.device):
             self.addPermanentWidget(widget)
-        self.tracks = text_label(style="faint")
-        self.tracks.setContentsMargins(4, 0, 0, 0)
-        self.tracks.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        self.addWidget(self.tracks, 1)
+        self.guide = text_label(style="faint")
+        self.guide.setContentsMargins(4, 0, 0, 0)
+        self.guide.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.addWidget(self.guide, 1)
         self.files.hide()
         self.job.hide()
         for own in file_jobs:
@@ -53,9 +49,6 @@ class StatusBar(QStatusBar):
         job = Job.calling("Finding the device", report_device, then=self._show_device)
         job.quiet = True
         self._worker.submit(job)
-
-    def explain_tracks(self, shown: bool) -> None:
-        self.tracks.setText(_TRACKS if shown else "")
 
     def _show_device(self, report: tuple[str, str]) -> None:
         name, warning = report

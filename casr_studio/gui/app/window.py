@@ -10,10 +10,10 @@ from PySide6.QtWidgets import QDialog, QMainWindow, QMenu, QStackedWidget, QVBox
 
 from casr_studio.core.files import data_folder
 from casr_studio.core.threads import make_parsing_thread_safe
-from casr_studio.core.tracks import CASR
 from casr_studio.gui.actions.menus import Actions
 from casr_studio.gui.actions.table import Needs
 from casr_studio.gui.app.crashes import ErrorHook
+from casr_studio.gui.app.guide import guide
 from casr_studio.gui.app.memory import Tidier
 from casr_studio.gui.app.status import StatusBar
 from casr_studio.gui.app.toolbar import ToolBar
@@ -85,12 +85,15 @@ class Window(QMainWindow):
         c, session, view = self.controllers, self.session, self.controllers.view
         session.recordings_changed.connect(self._show_state)
         session.media_changed.connect(self._show_state)
-        session.tracks_changed.connect(self._explain_tracks)
+        for signal in (
+            *(session.tracks_changed, c.gallery.switched, c.watching.changed),
+            *(c.player.speed_changed, view.set_focus_layout),
+        ):
+            signal.connect(self._show_guide)
         session.notices_outdated.connect(self.notices.clear)
         session.hinted.connect(self.status.hint)
         session.told.connect(self.notices.tell)
         c.gallery.switched.connect(self._show_state)
-        c.gallery.switched.connect(self._explain_tracks)
         c.opener.recent_changed.connect(self._show_recent)
         self.welcome.project_chosen.connect(c.opener.open)
         view.quit.connect(self._ask_to_quit)
@@ -128,9 +131,8 @@ class Window(QMainWindow):
         if project and not self.status.device.text():
             self.status.find_device()
 
-    def _explain_tracks(self) -> None:
-        has_casr = self.session.lane(CASR) is not None
-        self.status.explain_tracks(has_casr and not self.controllers.gallery.is_open)
+    def _show_guide(self) -> None:
+        self.status.guide.setText(guide(self.controllers, self.commands))
 
     def _show_recent(self) -> None:
         opener = self.controllers.opener

@@ -13,7 +13,7 @@ from casr_studio.gui.player.player import Player
 from casr_studio.gui.state.session import Session
 from casr_studio.gui.state.watching import Watching
 from casr_studio.project.media import Media
-from casr_studio.workflows.review import Reviewer, likely_places
+from casr_studio.workflows.review import likely_places
 
 PLACES = 3
 _EACH_SIDE, _SECONDS_APART = 6, 0.5
@@ -87,8 +87,9 @@ class BoundaryChooser(QObject):
             return
         self.choices = choices
         if choices:
-            session = self._session
-            self._finding.submit(partial(_with_places, session.media, session.reviewer, choices))
+            media, layers = self._session.media, self._session.corrections
+            was_keyed = layers is not None and layers.track.filling.onset == choices.boundary
+            self._finding.submit(partial(_with_places, media, choices, was_keyed))
         self.changed.emit()
 
     def _around_the_playhead(self) -> Choices | None:
@@ -123,7 +124,7 @@ class BoundaryChooser(QObject):
             self.changed.emit()
 
 
-def _with_places(media: Media, reviewer: Reviewer | None, choices: Choices, _: Monitor) -> Choices:
+def _with_places(media: Media, choices: Choices, was_keyed: bool, _: Monitor) -> Choices:
     frames = [frame for frame in choices.frames if frame is not None]
-    places = likely_places(media, reviewer, choices.boundary, frames[0], frames[-1] + 1, PLACES)
+    places = likely_places(media, choices.boundary, (frames[0], frames[-1] + 1), was_keyed, PLACES)
     return replace(choices, places=tuple(places))

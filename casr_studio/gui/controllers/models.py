@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from casr_studio.workflows.train import Trained
 
 _UNFINISHED = "unfinished_training"
+_PUT_OFF = "tier_to_retrain"
+"""A tier that was finished everywhere, and is retrained once a new recording arrives."""
 _HELD_BACK = (
     "Correcting the suggestions has been more work than labelling from nothing, so they are held "
     "back. The model goes on learning, and they return when they would save work."
@@ -65,6 +67,8 @@ class Modeller(QObject):
         if lacks_features or (project.predictions.runs() and project.predictions.unpredicted()):
             title = "Extracting features" if lacks_features else "Predicting"
             self._submit(Job.calling(title, predict_new, session.folder, then=self._complain))
+        if project.setting(_PUT_OFF) == session.tier and not checkpoints:
+            self.keep_up()
         for path in checkpoints:
 
             def added(problems: list[str], name: str = path.name) -> None:
@@ -119,7 +123,9 @@ class Modeller(QObject):
         assert project is not None
         self._judge_suggestions()
         readable = [own for own in project.summaries() if own.has_features or own.has_video]
-        if self._keeps_up and any(own.progress < 1 or own.test for own in readable):
+        has_use = any(own.progress < 1 or own.test for own in readable)
+        project.set_setting(_PUT_OFF, None if has_use else session.tier)
+        if self._keeps_up and has_use:
             job = Job.calling("Learning from your labels", keep_up, session.folder, session.tier)
             self._learn(job, None)
 

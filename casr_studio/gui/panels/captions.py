@@ -53,7 +53,8 @@ class Captions(QWidget):
         elif label is not None:
             state, chips = "suggested", self._suggested(frame)
             if c.session.doubt is not None:
-                state += f", {5 * round(20 * (1 - float(c.session.doubt[frame])))}% sure"
+                doubt = float(c.session.doubt[slice(*layers.piece_at(frame))].mean())
+                state += f", {5 * round(20 * (1 - doubt))}% sure"
         if (label, state, chips) != (self.label, self.state, self.chips):
             self.label, self.state, self.chips = label, state, chips
             self.update()

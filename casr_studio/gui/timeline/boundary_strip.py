@@ -115,8 +115,8 @@ class BoundaryStrip(QWidget):
         colour = self._session.colours.get(label, BACKGROUND_COLOUR) if label else theme().line
         painter.fillRect(QRectF(box.left(), box.bottom() + 1, box.width(), _BAR), QColor(colour))
         if frame in (choices.boundary, self._pointed):
-            ink = theme().text if frame == choices.boundary else theme().accent
-            painter.setPen(QPen(QColor(ink), 2))
+            ink = theme().accent if frame == choices.boundary else theme().warning
+            painter.setPen(QPen(QColor(ink), 3))
             painter.setBrush(Qt.BrushStyle.NoBrush)
             painter.drawRoundedRect(box.adjusted(1, 1, -1, -1), 2, 2)
 

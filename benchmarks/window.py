@@ -72,7 +72,8 @@ def make_project(folder, recordings, frames, segments):
                     recording, replace(track, origin=Origin(place_of(Path(name), folder))), folder
                 )
         track_list.start_from(project["clip 0"], "CASR")
-        project["clip 0"].edit("Accept", lambda shown: edits.accept(shown, 0, frames))
+        whole = edits.mask(frames, 0, frames)
+        project["clip 0"].edit("Accept", lambda own: own.after(edits.accept(own.shown, whole)))
     return folder
 
 

@@ -34,6 +34,7 @@ analysis = Analysis(
     hiddenimports=[".".join(file.with_suffix("").parts) for file in modules],
     datas=[
         *((str(ROOT / file), str(file.parent)) for file in others),
+        *((str(ROOT / f), f"casr_studio/manual/{f}") for f in ("docs", "resources/screenshots")),
         *collect_data_files("qtawesome"),
         *copy_metadata("casr-studio"),
     ],

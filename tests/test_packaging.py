@@ -25,7 +25,11 @@ def test_the_wheel_holds_every_run_time_file_and_nothing_else(tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         packed = {name for name in archive.namelist() if ".dist-info/" not in name}
     files = (path for path in (ROOT / "casr_studio").rglob("*") if path.is_file())
-    assert packed == {path.relative_to(ROOT).as_posix() for path in files if path.suffix != ".pyc"}
+    manual = {name for name in packed if name.startswith("casr_studio/manual/")}
+    code = {path.relative_to(ROOT).as_posix() for path in files if path.suffix != ".pyc"}
+    assert packed - manual == code
+    assert "casr_studio/manual/docs/annotating.md" in manual
+    assert "casr_studio/manual/resources/screenshots/review.png" in manual
     assert "casr_studio/gui/icon.svg" in packed
 
 

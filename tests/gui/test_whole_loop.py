@@ -10,7 +10,7 @@ from casr_studio.learning.training import train
 from casr_studio.workflows.datasets import load_dataset
 from tests.gui import jobs
 from tests.gui.users import LEFT, PLAIN
-from tests.scenes import SCRIPT, script_labels, write_dataset, write_features
+from tests.scenes import SCRIPT, script_labels, write_dataset, write_features, write_lines
 from tests.videos import write_barcoded
 
 

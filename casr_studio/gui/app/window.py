@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QDialog, QMainWindow, QMenu, QStackedWidget, QVBox
 
 from casr_studio.core.files import data_folder
 from casr_studio.core.threads import make_parsing_thread_safe
+from casr_studio.gui.actions.keys_dialog import KeysDialog
 from casr_studio.gui.actions.menus import Actions
 from casr_studio.gui.actions.table import Needs
 from casr_studio.gui.app.crashes import ErrorHook
@@ -20,7 +21,6 @@ from casr_studio.gui.app.toolbar import ToolBar
 from casr_studio.gui.app.workbench import Workbench
 from casr_studio.gui.controllers.bundle import Controllers
 from casr_studio.gui.dialogs.asking import confirm
-from casr_studio.gui.dialogs.keys import KeysDialog
 from casr_studio.gui.dialogs.tutorial import show_tutorial
 from casr_studio.gui.gallery.page import GalleryPage
 from casr_studio.gui.panels.notices import Notices

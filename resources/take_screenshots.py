@@ -16,16 +16,23 @@ def main() -> None:
 
     application = QApplication([])
     window = Window()
-    window.resize(1440, 860)
+    controllers = window.controllers
+    window.resize(1366, 768)
     window.show()
 
-    def save(name: str, widget: QWidget = window) -> None:
+    def settle(widget: QWidget = window) -> None:
         calm = 0
         while calm < 15:
             loop = QEventLoop()
             QTimer.singleShot(100, loop.quit)
             loop.exec()
             calm = calm + 1 if window.idle and getattr(widget, "idle", True) else 0
+
+    def save(name: str, widget: QWidget = window) -> None:
+        settle(widget)
+        window.notices.clear()
+        window.status.clearMessage()
+        settle(widget)
         widget.grab().save(str(FOLDER / f"{name}.png"))
 
     def dialog_of(action: str) -> QDialog:
@@ -34,24 +41,45 @@ def main() -> None:
         assert isinstance(dialog, QDialog)
         return dialog
 
-    def review_the_start() -> None:
-        start, stop, *_ = next(
-            own for own in window.controllers.editor.shown if own.label == "cut_cucumber"
-        )
-        window.session.set_marks(0, start)
-        window.controllers.editor.accept()
+    def review_up_to(label: str) -> None:
+        """Accept the first actions, and stand in the middle of a later one."""
+        start, stop, *_ = next(own for own in controllers.editor.shown if own.label == label)
+        window.session.set_marks(0, controllers.editor.shown[4].start)
+        controllers.editor.accept()
         window.player.seek((start + stop) // 2)
 
-    window.controllers.modeller.demo_ready.connect(review_the_start)
-    window.controllers.modeller.open_demo()
+    def save_labelling() -> None:
+        """Key the first actions of a recording as if nothing were known of it."""
+        project, recording = window.session.project, window.session.recording
+        assert project is not None
+        assert recording is not None
+        actions, before = list(recording.people())[:10], project.last_step()
+        controllers.editor.start_from()
+        controllers.editor.toggle_suggestions()
+        window.commands["focus"].toggle()
+        controllers.watching.start()
+        for start, _, label, _ in actions:
+            window.player.seek(start)
+            controllers.editor.apply_label(label)
+        window.player.seek((actions[-1].start + actions[-1].stop) // 2)
+        save("labelling")
+        controllers.review.stop()
+        window.commands["focus"].toggle()
+        controllers.undoer.go_to(before)
+
+    controllers.modeller.open_demo()
+    settle()
+    save_labelling()
+    review_up_to("cut_cucumber")
     save("window")
 
-    window.switch_theme()
-    window.bench.side.setCurrentWidget(window.bench.review)
-    window.bench.results.setCurrentWidget(window.bench.curves)
-    window.controllers.navigator.to_doubt(after_this=False)
-    window.bench.viewer.video.show_boundary(window.player.frame)
+    window.commands["theme"].trigger()
+    window.bench.side.setCurrentWidget(window.bench.record)
+    controllers.watching.start()
+    controllers.navigator.to_boundary(-1)
+    controllers.navigator.skip(1)
     save("review")
+    controllers.review.stop()
 
     for name in ("figures", "compare"):
         dialog = dialog_of(name)

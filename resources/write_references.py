@@ -13,9 +13,10 @@ _KEYS = """# Keys and mouse
 
 F1 lists these in the window, where a double click changes one. On macOS, Ctrl means Cmd.
 
-A **label's key** starts that action at the playhead, playing or paused, and the action lasts until
-the next boundary. Where a span is marked, the key paints the span instead. The first nine labels
-get 1 to 9 and `background` gets 0; right-click a label to give it any free key.
+A **label's key** starts that action at the playhead, playing or paused: it moves the label's
+boundary there if one is near, and otherwise makes one. The action lasts until the next key, or
+until a segment that people labelled. Where a span is marked, the key paints the span instead. The
+first nine labels get 1 to 9; right-click a label to give it any free key.
 
 Relabel, Delete, Accept and the like apply to the marked span, or else to the segment at the
 playhead, as far as that is all reviewed or all suggested. Delete and Note take a point event at the
@@ -32,6 +33,7 @@ playhead first. With only one mark set, the playhead is the span's other end.
 | Either drag | Hold Shift | Do not snap to the playhead and the other tracks |
 | The track being edited | Double click | Relabel the segment |
 | Any other track | Double click | Copy that segment into the track being edited |
+| The strip of frames | Click | Move the boundary there, and go back to the suggestions |
 | An editable track's name | Click | Edit that track |
 | A track's name | Right click | Start from it, use it as the truth, compare it, or remove it |
 | Timeline, video or heatmap | Wheel | Zoom; with Shift, the timeline scrolls |
@@ -53,7 +55,7 @@ def keys_page() -> str:
     for menu, groups in MENUS.items():
         lines += [f"## {menu}", "", "| Key | Action |", "|---|---|"]
         for entry in (entry for group in groups for entry in group if entry.keys):
-            keys = " or ".join(f"`{key}`" for key in entry.keys.split())
+            keys = " or ".join(f"`{key}`" for key in entry.keys.split() if key != "Return")
             lines.append(f"| {keys} | {entry.title.rstrip('…')} |")
         lines.append("")
     return "\n".join(lines)

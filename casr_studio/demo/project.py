@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from casr_studio.core.labels import BACKGROUND
 from casr_studio.core.progress import SILENT, Monitor
 from casr_studio.core.tracks import Origin, Track
 from casr_studio.demo.videos import render_demo
@@ -15,10 +16,12 @@ def fill_demo(folder: Path, monitor: Monitor = SILENT) -> str:
     """Render videos with their truth into an empty project, and return a test recording's name."""
     videos = render_demo(folder / "videos", monitor)
     with Project.open(folder) as project, project.step("Add the demo's videos"):
-        project.labels.ids(sorted({name for video in videos for name in video.truth.names}))
+        names = {name for video in videos for name in video.truth.names}
+        project.labels.ids(sorted(names - {BACKGROUND}))
         for path, truth, test in videos:
             recording = attach_video(project, path.stem, path)
-            track = Track("Truth", truth, origin=Origin(place_of(path, folder)))
+            actions, origin = truth.take(truth.labels != BACKGROUND), Origin(place_of(path, folder))
+            track = Track("Truth", actions, gaps_blank=True, origin=origin)
             track_list.add_imported(recording, track, folder)
             recording.test = test
     return next(video.path.stem for video in videos if video.test)

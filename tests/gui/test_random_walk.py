@@ -112,10 +112,7 @@ def peoples_work(project):
     return recordings, list(project.labels), list(project.tiers)
 
 
-@pytest.mark.parametrize(
-    "seed",
-    range(int(__import__("os").environ.get("A", 0)), int(__import__("os").environ.get("B", 1))),
-)
+@pytest.mark.parametrize("seed", [0])
 def test_shown_stored_and_exported_agree_and_all_can_be_undone(user, tmp_path, seed):
     files = [write_barcoded(tmp_path / "take0.mp4", FRAMES, fps=10)]
     for number in range(3):

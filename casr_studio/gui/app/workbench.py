@@ -77,7 +77,7 @@ class Workbench(QWidget):
 
     def _arrange(self) -> None:
         left = _splitter(_DOWN, {self.recordings: (240, 1), self.labels: (210, 1)})
-        right = _splitter(_DOWN, {self.side: (305, 1), self.results: (145, 0)})
+        right = _splitter(_DOWN, {self.side: (295, 1), self.results: (160, 0)})
         top = _splitter(_ACROSS, {left: (215, 0), self.viewer: (720, 3), right: (415, 1)})
         whole = _splitter(_DOWN, {top: (440, 4), self.timeline: (218, 0)})
         self._splitters = {"left": left, "right": right, "top": top, "whole": whole}

@@ -105,7 +105,7 @@ class ScoresPanel(QWidget):
         if truth is None:
             return "Against what you reviewed; accepted suggestions flatter."
         corrected = " as you corrected it" if layers and len(layers.reviewed) else ""
-        adapted = " CASR has seen this recording, but not its labels."
+        adapted = " CASR adapted to it, without its labels."
         return f"Against {truth.name}{corrected}.{adapted if any(a.adapted for a in lanes) else ''}"
 
     def _show_totals(self, totals: dict[tuple[str, str], Counts]) -> None:
@@ -130,11 +130,10 @@ class ScoresPanel(QWidget):
 
 
 def _models(descriptions: list[str]) -> str:
-    """Name the model, or warn that the rows are of several, whose gap is no gain from CASR."""
-    models = list(dict.fromkeys(filter(None, descriptions)))
-    if len(models) > 1:
+    """Warn where the rows are of several models, whose gap is no gain from CASR."""
+    if len(set(filter(None, descriptions))) > 1:
         return "⚠ Not a pair: these are different models. Point at a row to see which. "
-    return "".join(f"{model}. " for model in models)
+    return ""
 
 
 def _totals(folder: Path, tier: int, monitor: Monitor) -> dict[tuple[str, str], Counts]:

@@ -196,9 +196,15 @@ class Lanes(Strip):
         if span := self._editor.running_span():
             start, stop, label = span
             colour = self.session.colours.get(label, theme().well)
-            painter.fillRect(self.span_area(start, stop) & lane, QColor(colour))
-            running = Segmentation.from_segments(self.session.frames, [(start, stop, label, "")])
+            painter.save()
+            painter.setClipRect(self.span_area(start, stop) & lane, Qt.ClipOperation.IntersectClip)
+            painter.fillRect(lane, QColor(colour))
+            # Its name is written again, just where the fill has covered it.
+            first, last = edits.span_at(self._editor.shown, start - 1)
+            whole = [(first, max(last, stop), label, "")]
+            running = Segmentation.from_segments(self.session.frames, whole)
             painting.draw_names(painter, lane, self.view, running, self.session.colours, None)
+            painter.restore()
         for start, stop in self._watching.spans:
             area = self.span_area(start, stop)
             line = QRectF(area.left(), lane.top() - 4, area.width(), 3)

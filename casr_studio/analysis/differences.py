@@ -29,7 +29,7 @@ def habit_errors(
     `usual` is `transition_counts` of the training labels, skipping the background. A right
     action that merely starts early or ends late is no such error.
     """
-    actions = truth.merged()
+    actions = truth.without_blank().merged()
     actions = actions.take(np.array([name not in background for name in actions.labels], bool))
     pieces = overlay(prediction, truth)
     ids = {name: index for index, name in enumerate(pieces.names)}

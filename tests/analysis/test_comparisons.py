@@ -7,6 +7,7 @@ from hypothesis import given
 from casr_studio.analysis.agreement import agreement, confusion
 from casr_studio.analysis.differences import disagreements, habit_errors
 from casr_studio.analysis.statistics import Budget, time_budgets, transition_counts
+from casr_studio.core.labels import BLANK
 from casr_studio.core.timebase import Timebase
 from tests.timelines import timeline, timelines
 
@@ -33,9 +34,9 @@ def test_disagreements_are_the_maximal_spans_of_differing_frames(first, second):
     ],
 )
 def test_habit_errors_follow_the_usual_order_against_the_truth(prediction, truth, spans):
-    usual = transition_counts(map(timeline, ["p_c", "pcd", "px"]), skip={"_"})
+    usual = transition_counts(map(timeline, ["p_c", "pcd", "px"]), skip={BLANK})
 
-    assert habit_errors(timeline(prediction), timeline(truth), usual, {"_"}) == spans
+    assert habit_errors(timeline(prediction), timeline(truth), usual) == spans
 
 
 def test_confusion_counts_frames_with_gaps_last():

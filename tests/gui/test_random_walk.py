@@ -89,6 +89,10 @@ class Walker:
             user.press("Esc")
         user.wait()
 
+    def turn_the_heatmap(self, _):
+        kinds = self.window.bench.heat.heatmaps.kinds
+        kinds.setCurrentIndex(self.random.randrange(kinds.count()))
+
     def check(self):
         """What the lane shows as people's is what another reader finds, and what is exported."""
         session, lane = self.session, self.session.lane(self.session.track)
@@ -117,6 +121,8 @@ def test_shown_stored_and_exported_agree_and_all_can_be_undone(user, tmp_path, s
     files = [write_barcoded(tmp_path / "take0.mp4", FRAMES, fps=10)]
     for number in range(3):
         files.append(write_features(tmp_path / f"take{number}.npy", script_labels(number), number))
+    intervals = ["start,stop,label", "0.5,2.5,cut", "4.0,7.5,mix", "9.0,11.0,cut"]
+    files.append(write_lines(tmp_path / "take0.csv", intervals))
     user.drop(*files, write_lines(tmp_path / "take1.txt", script_labels(1)))
     user.session.project.set_setting("recipe", {"epochs": 1})
     user.press("Ctrl+T")
@@ -127,7 +133,7 @@ def test_shown_stored_and_exported_agree_and_all_can_be_undone(user, tmp_path, s
     walk = [
         *((walker.act, name) for name in [*ENTRIES, *EDITING] if name not in LEAVING),
         *[(walker.label, None)] * 30,
-        *[(walker.drop, None)] * 3,
+        *[(walker.drop, None), (walker.turn_the_heatmap, None)] * 4,
         *[(walker.use_a_context_menu, which) for which in ("recordings", "labels", "lanes")] * 6,
     ]
     walker.random.shuffle(walk)

@@ -11,6 +11,8 @@ from casr_studio.analysis.scores import count
 from casr_studio.core.labels import BACKGROUND, BLANK
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.tracks import BACKBONE, CASR, CORRECTIONS, Role
+from casr_studio.figures.catalogue import FIGURES
+from casr_studio.figures.data import Subject
 from casr_studio.formats.labels import WRITERS, read_labels
 from casr_studio.gui.state.session import Session
 from casr_studio.project import track_list
@@ -163,3 +165,13 @@ def test_everything_agrees_after_any_edits(original, qtbot, tmp_path, walk):
         check_exports(project, people, tmp_path / "try")
     finally:
         session.shutdown()
+
+
+def test_every_figure_takes_blank_frames(original, tmp_path):
+    with Project.open(original) as project:
+        project.copy_to(tmp_path / "p.casr")
+    with Project.open(tmp_path / "p.casr") as project:
+        project["held_out"].paint(10, 50, None)
+        subject = Subject(project_figure_data(project, "held_out"))
+        for kind in FIGURES.values():
+            assert b"<svg" in kind.render(subject, "svg"), kind

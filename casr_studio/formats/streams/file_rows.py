@@ -65,8 +65,11 @@ class FileRows:
         first, block = self._ahead or (-1, np.empty(0))
         if not first <= start <= stop <= first + len(block):
             goes_on = first <= start <= first + len(block)
-            last = min(start + self._window, len(self)) if goes_on else stop
-            first, block = self._ahead = start, self._read(start, last)
+            # A short pass is likely to be made again, so its first rows are kept too.
+            first = first if goes_on and stop - first < self._window else start
+            last = min(first + self._window, len(self)) if goes_on else stop
+            block = self._read(first, last)
+            self._ahead = first, block
         return block[start - first : stop - first]
 
     def _scattered(self, rows: NDArray[np.int64]) -> NDArray[Any]:

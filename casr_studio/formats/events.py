@@ -32,6 +32,10 @@ class Event(NamedTuple):
     note: str = ""
 
 
+BareEvent = tuple[float, float, str, str, str]
+"""An event's fields in a plain tuple, which is much quicker to make by the thousand."""
+
+
 @dataclass(frozen=True, eq=False)
 class Events:
     """Many events. `edges` has a row of starts and a row of stops."""
@@ -58,7 +62,7 @@ class Events:
         return cls(times, texts[0], texts[1], texts[2], np.zeros(count, bool))
 
     @classmethod
-    def of(cls, events: Sequence[Event] | Events) -> Events:
+    def of(cls, events: Sequence[BareEvent] | Events) -> Events:
         if isinstance(events, Events):
             return events
         starts, stops, *texts = (list(map(itemgetter(part), events)) for part in range(5))

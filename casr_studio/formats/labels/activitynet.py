@@ -3,7 +3,7 @@
 from typing import Any
 
 from casr_studio.core.tracks import Role
-from casr_studio.formats.events import Event
+from casr_studio.formats.events import BareEvent
 from casr_studio.formats.labels.export import Export
 from casr_studio.formats.parsing.source import Source
 from casr_studio.formats.parsing.text import write_json
@@ -28,14 +28,14 @@ def read(source: Source) -> list[Sheet] | None:
     return sheets
 
 
-def _event(item: dict[str, Any]) -> Event:
+def _event(item: dict[str, Any]) -> BareEvent:
     start, stop = item["segment"]
     note = f"score {item['score']}" if "score" in item else ""
     label = str(item.get("label", ""))
     if label.isdigit() or not label:
         names = (item[key] for key in _NAME_KEYS if isinstance(item.get(key), str))
         label = next((name for name in names if not name.isdigit()), None) or str(item["label"])
-    return Event(float(start), float(stop), label, note=note)
+    return float(start), float(stop), label, "", note
 
 
 def write(export: Export) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from casr_studio.core.errors import AmbiguousError
 from casr_studio.core.tracks import Role
 from casr_studio.core.words import counted
-from casr_studio.formats.events import UNNAMED, Event, Events
+from casr_studio.formats.events import UNNAMED, BareEvent, Events
 from casr_studio.formats.labels.export import Export
 from casr_studio.formats.names import VIDEO_SUFFIXES, bare_name
 from casr_studio.formats.parsing.source import Source
@@ -62,7 +62,7 @@ def _minimal(item: dict[str, Any]) -> dict[str, Any]:
     return {"result": results or item.get("result", [])}
 
 
-def _events(sets: list[dict[str, Any]], role: Role) -> tuple[list[Event], int]:
+def _events(sets: list[dict[str, Any]], role: Role) -> tuple[list[BareEvent], int]:
     events, others = [], 0
     for number, found in enumerate(sets, 1):
         results = [result for result in found["result"] if "ranges" in result.get("value", {})]
@@ -74,7 +74,7 @@ def _events(sets: list[dict[str, Any]], role: Role) -> tuple[list[Event], int]:
             track = " ".join(filter(None, [author, result["from_name"] if several else ""]))
             note = "; ".join((result.get("meta") or {}).get("text") or [])
             events += [
-                Event(float(span["start"]) - 1, float(span["end"]), str(label), track, note)
+                (float(span["start"]) - 1, float(span["end"]), str(label), track, note)
                 for label in result["value"].get("timelinelabels") or [UNNAMED]
                 for span in result["value"]["ranges"]
             ]
@@ -90,7 +90,9 @@ def _video(data: dict[str, Any]) -> str:
     return re.sub(r"^[0-9a-f]{8}-", "", bare_name(address)) if "upload/" in address else address
 
 
-def _rate(source: Source, item: dict[str, Any], data: dict[str, Any], events: list[Event]) -> float:
+def _rate(
+    source: Source, item: dict[str, Any], data: dict[str, Any], events: list[BareEvent]
+) -> float:
     project = item.get("project")
     config = project.get("label_config", "") if isinstance(project, dict) else ""
     configured = re.search(r'framerate="(\$?[\w.]+)"', config, re.IGNORECASE)
@@ -103,7 +105,7 @@ def _rate(source: Source, item: dict[str, Any], data: dict[str, Any], events: li
     if rate:
         # Label Studio takes a frameRate below 1 for seconds per frame.
         return 1 / rate if rate < 1 else rate
-    last = max(event.stop for event in events)
+    last = max(stop for _, stop, *_ in events)
     raise AmbiguousError(
         f"{source.name} counts frames at its Label Studio project's frameRate, which it omits. "
         f"That is 24 unless it was set; the labels would then end at {last / 24:,.1f} s.",

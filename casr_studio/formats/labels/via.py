@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from casr_studio.core.words import counted
-from casr_studio.formats.events import UNNAMED, Event
+from casr_studio.formats.events import UNNAMED, Events
 from casr_studio.formats.labels.export import Export
 from casr_studio.formats.parsing.source import Source, by_video
 from casr_studio.formats.parsing.text import write_json
@@ -79,11 +79,12 @@ def _sheets(source: Source, items: Iterable[_Item], attributes: dict[str, Any]) 
                 labels += [(str(options.get(choice, choice)), track) for choice in chosen if choice]
         for label, track in labels or [(UNNAMED, "")]:
             videos.append(video)
-            events.append(Event(float(times[0]), float(times[-1]), label, track, note))
+            events.append((float(times[0]), float(times[-1]), label, track, note))
     notes = (f"{source.name}: {counted(others, 'region')} or whole-file tags left out.",)
+    columns = Events.of(events)
     return [
         source.sheet(
-            [events[i] for i in own],
+            columns.take(own),
             in_seconds=True,
             video_path=video,
             notes=notes if others else (),

@@ -16,7 +16,7 @@ import numpy as np
 
 from casr_studio.core.errors import AmbiguousError, InputError
 from casr_studio.core.segmentation import Ints
-from casr_studio.formats.events import Event, Events
+from casr_studio.formats.events import BareEvent, Events
 from casr_studio.formats.lanes import indices_by_text
 from casr_studio.formats.names import bare_name, folders_of
 from casr_studio.formats.options import ReadOptions
@@ -236,7 +236,9 @@ class Source:
             (body, start[0]) if len(above) == start[0] - 1 and "\r" not in "".join(above) else None
         )
 
-    def sheet(self, events: Sequence[Event] | Events, *, in_seconds: bool, **details: Any) -> Sheet:
+    def sheet(
+        self, events: Sequence[BareEvent] | Events, *, in_seconds: bool, **details: Any
+    ) -> Sheet:
         return Sheet(self.name, self.options, Events.of(events), in_seconds, **details)
 
 

@@ -32,7 +32,7 @@ def authors_loader(_, path):
 OTHERS = {
     "frames": ("MS-TCN's loop", "numpy", authors_loader),
     "table": ("pandas", "pandas", lambda pandas, path: pandas.read_csv(path)),
-    "xlsx": ("pandas", "pandas", lambda pandas, path: pandas.read_excel(path)),
+    "xlsx": ("pandas", "pandas", lambda pandas, path: pandas.read_excel(path, engine="openpyxl")),
     "elan": ("pympi-ling", "pympi", lambda pympi, path: pympi.Eaf(str(path))),
     "srt": ("pysubs2", "pysubs2", lambda pysubs2, path: pysubs2.load(str(path))),
     "vtt": ("webvtt-py", "webvtt", lambda webvtt, path: webvtt.read(str(path))),

@@ -12,12 +12,13 @@ from casr_studio import Project
 
 
 def write_folder(folder, recordings, seed=0):
-    """Give each recording 600 rows of 16 features, and a label per row in 12 segments."""
+    """Give each recording 300 to 900 rows of 16 features, and a label per row in 12 segments."""
     folder.mkdir()
     random = np.random.default_rng(seed)
     for number in range(recordings):
-        np.save(folder / f"trial{number}.npy", random.random((16, 600), np.float32))
-        lines = (f"action_{label}\n" * 50 for label in random.permutation(12))
+        each = random.integers(25, 76)
+        np.save(folder / f"trial{number}.npy", random.random((16, 12 * each), np.float32))
+        lines = (f"action_{label}\n" * each for label in random.permutation(12))
         (folder / f"trial{number}.txt").write_text("".join(lines))
 
 

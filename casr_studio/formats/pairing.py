@@ -67,6 +67,8 @@ class Recordings:
         """Find the recording that a file is named after."""
         # A video may itself be called 'trial_labels', which pairing would shorten to 'trial'.
         known = self.all_named(bare_name(path.name)) or self.all_named(name or recording_name(path))
+        if not known and re.fullmatch(r"\.[A-Za-z]\w{1,5}", path.suffix):
+            known = self.all_named(recording_name(path.with_suffix("")))  # A suffix of its own.
         return self.nearest(known, path)
 
     def of_video(self, video_path: str, near: Path) -> str | None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import posixpath
 from functools import lru_cache
 from pathlib import Path
 
@@ -15,17 +16,18 @@ def place_of(path: Path, folder: Path, *, dated: bool = False) -> str:
 
     A `dated` place can also tell its file from a stranger at the relative path.
     """
-    parent = os.path.realpath(path.parent)
-    absolute = Path(parent, path.name)
-    relative = _relative(parent, str(folder)) / path.name
+    relative, absolute = _folder_places(os.path.realpath(path.parent), str(folder))
     date = [path.stat().st_mtime_ns] if dated and path.is_file() else []
-    return json.dumps([relative.as_posix(), absolute.as_posix(), *date])
+    return json.dumps(
+        [posixpath.normpath(f"{relative}/{path.name}"), posixpath.join(absolute, path.name), *date]
+    )
 
 
 @lru_cache(maxsize=256)
-def _relative(parent: str, folder: str) -> Path:
+def _folder_places(parent: str, folder: str) -> tuple[str, str]:
     on_one_drive = Path(parent).anchor == Path(folder).anchor
-    return Path(os.path.relpath(parent, folder) if on_one_drive else parent)
+    relative = Path(os.path.relpath(parent, folder) if on_one_drive else parent)
+    return relative.as_posix(), Path(parent).as_posix()
 
 
 def path_at(place: str, folder: Path) -> Path:

@@ -152,7 +152,7 @@ def test_a_new_label_format_takes_one_line(saved):
         labels.TOLD.pop()
 
 
-def test_a_new_stream_format_takes_one_line(saved, monkeypatch):
+def test_a_new_stream_format_takes_one_line(saved, monkeypatch, project):
     class Module:
         def claims(self, source):
             return source.starts_with(b"NEW")
@@ -162,4 +162,6 @@ def test_a_new_stream_format_takes_one_line(saved, monkeypatch):
 
     monkeypatch.setattr(readers, "READERS", [Module(), *readers.READERS])
     path = saved("NEW", "clip.new")
-    assert (examine(path).kind, open_features(path).load().shape) == (Kind.FEATURES, (4, 2))
+    project.add(saved("a\n" * 4, "clip.txt"))
+    assert project.add(path).media.features.load().shape == (4, 2)
+    assert project.names == ["clip"]

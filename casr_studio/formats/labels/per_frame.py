@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -80,8 +80,13 @@ def is_declared(source: Source) -> bool:
 
 def first_lines(source: Source) -> Counter[str]:
     """Count the different lines at the start of a file, in order."""
+    return _counted_lines(source.head[:2048])
+
+
+@lru_cache(maxsize=1)
+def _counted_lines(text: str) -> Counter[str]:
     lines: Counter[str] = Counter()
-    for line, count in Counter(split_lines(source.head[:2048])).items():
+    for line, count in Counter(split_lines(text)).items():
         lines[line.strip(' \t",;')] += count
     del lines[""]
     return lines

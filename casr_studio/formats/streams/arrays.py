@@ -1,13 +1,15 @@
 """The arrays in NumPy, PyTorch and MATLAB files."""
 
+import io
 import json
 import math
 import os
 import subprocess
 import sys
 import zipfile
+from functools import lru_cache
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -23,6 +25,7 @@ from casr_studio.formats.streams.stream import Array, Stream, Wanted
 
 MOST_UNPACKED_BYTES = 8 * 2**30
 _HELD_BYTES = 4 * 2**20
+_MOST_HEADER_BYTES = 65_536
 _CACHE_BYTES = 16 * 2**30
 _BATCH_BYTES, _BATCH_FILES = 512 * 2**20, 500
 _USUAL_KEYS = ("features", "feature", "feats", "feat", "x", "data")
@@ -71,10 +74,7 @@ def read_arrays(path: Path) -> dict[str, Array]:
 
 def _next_array(path: Path, file: BinaryIO) -> Array:
     status = os.fstat(file.fileno())
-    is_first_version = np.lib.format.read_magic(file) == (1, 0)
-    npy = np.lib.format
-    read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
-    shape, by_columns, dtype = read_header(file)
+    shape, by_columns, dtype = _header(file)
     if dtype.kind not in "fiub":
         raise InputError(f"{path.name} holds no array of numbers. Save a plain numeric array.")
     offset, size = file.tell(), math.prod(shape) * dtype.itemsize
@@ -88,6 +88,20 @@ def _next_array(path: Path, file: BinaryIO) -> Array:
     if len(axes) > 2:
         return np.broadcast_to(np.zeros((), dtype), shape)  # Only its shape is ever used.
     return FileRows(path, stamp_of(status), offset, (axes[0], axes[1]), dtype, by_columns, dtype)
+
+
+def _header(file: BinaryIO) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    size = file.read(2 if np.lib.format.read_magic(file) == (1, 0) else 4)
+    length = min(int.from_bytes(size, "little"), _MOST_HEADER_BYTES)
+    return _parsed_header(len(size), size + file.read(length))
+
+
+@lru_cache(maxsize=4096)
+def _parsed_header(size_bytes: int, data: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """Parsing a header takes longer than reading a small array, and each is read several times."""
+    npy = np.lib.format
+    read = npy.read_array_header_1_0 if size_bytes == 2 else npy.read_array_header_2_0
+    return read(io.BytesIO(data))
 
 
 def _read_npz(path: Path) -> dict[str, Array]:

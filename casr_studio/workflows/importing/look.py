@@ -45,11 +45,8 @@ class Request:
     dropped_itself: bool = True
 
     @classmethod
-    def of(cls, path: Path, answers: Mapping[str, str] | None = None) -> Request:
-        """`answers` leave out the kind, which is for `answered`."""
-        return cls(
-            path, examine(path, read_options(answers or {})), recording_name(path), answers or {}
-        )
+    def of(cls, path: Path) -> Request:
+        return cls(path, examine(path), recording_name(path))
 
     @cached_property
     def options(self) -> ReadOptions:
@@ -153,6 +150,7 @@ def _of_one_split(requests: list[Request], notes: list[str]) -> list[Request]:
 class _Walker:
     def __init__(self, answers: Mapping[str, str], monitor: Monitor) -> None:
         self._answers, self._monitor = answers, monitor
+        self._options = read_options(answers)
         self.notes: list[str] = []
 
     def dropped(self, path: Path) -> list[Request]:
@@ -172,7 +170,8 @@ class _Walker:
 
     def _walk(self, path: Path, depth: int) -> Iterator[Request]:
         self._monitor.report(Progress(f"Looking at {path.name}", 0, 1))
-        request = replace(Request.of(path, self._answers), dropped_itself=depth == _DEEPEST_FOLDER)
+        found, is_top = examine(path, self._options), depth == _DEEPEST_FOLDER
+        request = Request(path, found, recording_name(path), self._answers, dropped_itself=is_top)
         kind = request.found.kind
         if kind is Kind.DATASET:
             yield from self._dataset(path)

@@ -32,7 +32,7 @@ class Prediction:
     steps × offsets. The steps are spread evenly over the rows."""
     uses_decoder: bool = True
     temperature: float = 1.0
-    """How much the probabilities are softened before they are shown as doubt."""
+    """What the log-odds of a suggestion are divided by, before they are shown as doubt."""
 
     @cached_property
     def segmentation(self) -> Segmentation:

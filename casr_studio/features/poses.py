@@ -140,6 +140,10 @@ def _individual(own: Floats, found: NDArray[np.bool_], scene: Floats | None) -> 
     outward = _unit(offsets)
     columns.append(_root((_velocity(centre, span) * outward).sum(-1)))
     columns.append(_root(_length(_velocity(outward, span))))
+    # Scratching and shaking show as acceleration, and as reversals.
+    columns.append(_root(_length(_velocity(_velocity(own, 1), 1))))
+    heading = _unit(_velocity(own, 2))
+    columns.append((_shifted(heading, 2) * _shifted(heading, -2)).sum(-1))
     if scene is not None:
         columns += _place(own, scene)
     return np.concatenate(columns, 1, dtype=np.float32)

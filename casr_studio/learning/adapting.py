@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from casr_studio.analysis.doubt import ADAPTED_SOFTENING
 from casr_studio.core.errors import InputError
 from casr_studio.core.files import replacing
 from casr_studio.core.progress import SILENT, Monitor, Part
@@ -18,7 +19,13 @@ from casr_studio.learning.kept import kept_examples
 from casr_studio.learning.memory import despite_passing_shortage
 from casr_studio.learning.model import Model
 from casr_studio.learning.network import cpu_settings, finish_run
-from casr_studio.learning.plans import ADAPTING_ROUNDS, Plan, adapting_plan, piece_spans
+from casr_studio.learning.plans import (
+    ADAPTING_ROUNDS,
+    Plan,
+    RefinerPlan,
+    adapting_plan,
+    piece_spans,
+)
 from casr_studio.learning.pooling import PooledFeatures
 from casr_studio.learning.refiner import fit_refiner
 from casr_studio.learning.runs import EXAMPLES, REFINER, Run, Seen, claim_folder
@@ -56,6 +63,7 @@ def adapt(
     changes = {
         "folder": Path(out),
         "recordings": tuple(dict.fromkeys([*parent.recordings, *seen])),
+        "refiner": _softened(parent.refiner),
         "finished": False,
         "fingerprint": fingerprint(parent.fingerprint, recordings),
     }
@@ -78,6 +86,10 @@ def check_adaptable(run: Run) -> None:
         raise InputError(
             f"{run.folder} has no refiner, which adapting needs. Add one with casr refine."
         )
+
+
+def _softened(plan: RefinerPlan | None) -> RefinerPlan | None:
+    return plan and plan.model_copy(update={"temperature": plan.temperature * ADAPTED_SOFTENING})
 
 
 def _adapted(model: Model, recordings: Sequence[Example], monitor: Monitor) -> Model:

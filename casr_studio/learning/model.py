@@ -107,6 +107,7 @@ class Model:
             Segmentation.from_classes(classes.numpy()[rows], self.run.labels),
             hidden.numpy(),
             self.run.priors,
+            temperature=self.run.plan.temperature,
         )
 
     def adjacency(

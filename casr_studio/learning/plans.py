@@ -8,6 +8,8 @@ from typing import Annotated, Literal, TypeVar
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
+from casr_studio.analysis.doubt import BACKBONE_SOFTENING, REFINED_SOFTENING, temperature
+from casr_studio.features.model_inputs import PoseFeatures
 from casr_studio.learning.examples import Example
 from casr_studio.learning.probes import order_regularity, separability
 from casr_studio.learning.recipes import Recipe
@@ -24,10 +26,14 @@ REFINER_STEPS = (150, 400)
 REFINER_STEP_COST = 0.45
 """In steps of the default backbone, with the shallow learner's fit counted in."""
 BACKBONE_SHARES = (0.25, 0.8)
+OUTSIDE_SHARE = 0.5
+"""Of a model that was trained elsewhere, whose strength the labels here say nothing of."""
 FEW_AND_MANY_SEGMENTS = (30, 600)
 ADAPTING_STEPS, ADAPTING_MIXING = 200, 0.7
 ADAPTING_ROUNDS = 3
 """The refiner learns in each, from the reading of the round before. The backbone joins the last."""
+USUAL_POSE_OFFSET = 0.1
+"""Pose features already ignore place and size, so a small offset is how an animal behaves."""
 REFINER_PIECE, REFINER_PIECES, REFINER_MIXING = 128, 3, 0.3
 LONGEST_PIECE = 640
 LONGEST_PAPER_PIECE = 12_000
@@ -48,6 +54,8 @@ class Layout(BaseModel):
     standardise: bool = False
     centre: bool = False
     """Also take away each recording's own offset and spread."""
+    usual_offset: float = Field(default=0, ge=0)
+    """The mean square of an offset, in deviations, that behaviour alone explains."""
     sharpen: bool = False
     """Place boundaries inside a window by the features of single steps."""
     layers: int = Field(default=10, ge=1, le=16)
@@ -77,6 +85,8 @@ class Plan(BaseModel):
     """How strongly other recordings and noise are blended into a piece, from 0 to 1."""
     montage: float = 0.0
     """The share of pieces that are labelled segments in a random order."""
+    temperature: float = Field(default=1, ge=1)
+    """Of the predictions, for their doubt."""
 
 
 class RefinerPlan(Plan):
@@ -127,6 +137,7 @@ def refiner_plan(
     plenty = _plenty(examples)
     steps_per_epoch = math.ceil(_pieces(examples, REFINER_PIECE * layout.window) / REFINER_PIECES)
     steps = min(most_steps, float(np.interp(plenty, (0, 1), REFINER_STEPS)))
+    share = float(np.interp(plenty, (0, 1), BACKBONE_SHARES)) if backbone else OUTSIDE_SHARE
     taught = {label for example in examples for label in example.labels.names}
     return RefinerPlan(
         layout=layout,
@@ -139,7 +150,8 @@ def refiner_plan(
         one_cycle=True,
         channel_dropout=0.3,
         mixing=REFINER_MIXING,
-        backbone_share=round(np.interp(plenty if backbone else 1, (0, 1), BACKBONE_SHARES), 2),
+        backbone_share=round(share, 2),
+        temperature=_temperature(examples, REFINED_SOFTENING),
         adapting_steps=round(min(most_steps, ADAPTING_STEPS)),
         untaught=[index for index, label in enumerate(labels) if label not in taught],
     )
@@ -236,7 +248,13 @@ def _default_plan(recipe: Recipe, examples: Sequence[Example], inherited: Layout
         channel_dropout=round(0.1 + 0.2 * redundancy, 2),
         mixing=mixing,
         montage=1 - _ramp(segments, 20, 200) if unordered else 0,
+        temperature=_temperature(examples, BACKBONE_SOFTENING),
     )
+
+
+def _temperature(examples: Sequence[Example], softening: tuple[float, float]) -> float:
+    labels = {label for example in examples for label in example.labels.names}
+    return temperature(sum(len(example.labels) for example in examples), len(labels), softening)
 
 
 def _plenty(examples: Sequence[Example]) -> float:
@@ -274,6 +292,7 @@ def _default_layout(examples: Sequence[Example], ease: float) -> Layout:
         test_windows=tuple(dict.fromkeys(max(1.0, window * by) for by in (1, 0.8, 1.25))),
         standardise=True,
         centre=True,
+        usual_offset=USUAL_POSE_OFFSET if isinstance(examples[0].features, PoseFeatures) else 0,
         sharpen=window >= 2 and ease > 0.7,
         layers=8,
         refinements=1,

@@ -135,6 +135,7 @@ class Refiner:
             raw=Segmentation.from_classes(probabilities.argmax(1), prediction.labels),
             cut_bonus=reading.cut_bonus,
             adjacency=reading.adjacency,
+            temperature=plan.temperature,
         )
 
     def _answer(self, recording: PooledFeatures, edges: Ints) -> tuple[Floats, ...]:

@@ -78,6 +78,7 @@ class Scaled(nn.Module):
             )
             segments = max(1.0, (len(edges) - 1) / float(self.segment_steps))
             chance = CHANCE_MARGIN * float(self.class_variance) / segments
+            chance += self.layout.usual_offset
             own = max(0.0, 1 - chance / max(float(offset.square().mean()), 1e-9))
             factor = (1 + own * OWN_SPREAD * (variance - 1)).rsqrt().float()
             shift = torch.where(gain > 0, own * offset.float().to(gain.device) / gain, 0)

@@ -1,6 +1,8 @@
+from dataclasses import replace
+
 import pytest
 
-from casr_studio.analysis.doubt import alternatives, doubt
+from casr_studio.analysis.doubt import REFINED_SOFTENING, alternatives, doubt, temperature
 from tests.predictions import believing
 from tests.timelines import timeline
 
@@ -15,3 +17,12 @@ def test_alternatives_come_likeliest_first():
 
     assert labels == ("c", "b", "a")
     assert sum(shares) == pytest.approx(1)
+
+
+def test_a_temperature_softens_the_doubt_and_leaves_the_answer():
+    plain = believing("aaabb", 0.9)
+    soft = replace(plain, temperature=2)
+
+    assert soft.segmentation == plain.segmentation
+    assert doubt(soft, timeline("aaazb")) == pytest.approx([0.25, 0.25, 0.25, 1, 0.25])
+    assert temperature(10, 8, REFINED_SOFTENING) > temperature(500, 8, REFINED_SOFTENING) > 1

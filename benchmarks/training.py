@@ -3,7 +3,8 @@
     python -m benchmarks.training DATASET [--split 1] [--baseline-epochs 100] [--device cuda]
 
 Every baseline epoch does the same work, so with fewer than the paper's 100 the time is scaled up.
-The last row fine-tunes a run that lacked one of the training recordings.
+The last rows add the training recordings one by one up to 12, retraining as the window does, and
+compare that with training afresh.
 """
 
 import argparse
@@ -18,7 +19,7 @@ from casr_studio.analysis.scores import Counts, count
 from casr_studio.learning.examples import TrainingSet
 from casr_studio.learning.model import Model
 from casr_studio.learning.recipes import make_recipe
-from casr_studio.learning.training import train
+from casr_studio.learning.training import retrain, train
 from casr_studio.nets.backbone import Size
 from casr_studio.nets.catalogue import paper_settings
 from casr_studio.nets.registry import build
@@ -63,9 +64,12 @@ def main():
     print("|---|--:|--:|--:|--:|--:|")
     print(f"| Plain MS-TCN++, paper's recipe | {PAPER.epochs} | {baseline:.0f} | {epoch:.2f} | | |")
 
-    def row(title, examples, out, start_from=None):
+    def row(title, examples, out, earlier=None):
         started, data = clock(device), TrainingSet(examples, dataset.labels)
-        run = train(data, make_recipe(), out, device=str(device), start_from=start_from)
+        if earlier:
+            run = retrain(data, earlier, out, device=str(device))
+        else:
+            run = train(data, make_recipe(), out, device=str(device))
         seconds, epochs = clock(device) - started, run.plan.epochs
         model = Model.load(out, str(device))
         scores = Counts.total(
@@ -77,12 +81,18 @@ def main():
             f"| {baseline / seconds:.1f} | {scores.f1_50:.1f} |",
             flush=True,
         )
+        return run
 
     with tempfile.TemporaryDirectory() as name:
-        whole, fewer, again = (Path(name, part) for part in ("whole", "fewer", "again"))
-        row("Default recipe, with CASR", dataset.train, whole)
-        row("The same, less one recording", dataset.train[:-1], fewer)
-        row("Retraining that with the recording", dataset.train, again, fewer)
+        folder, earlier = Path(name), None
+        row("Default recipe, with CASR", dataset.train, folder / "whole")
+        shuffled = np.random.default_rng(0).permutation(len(dataset.train))[:12]
+        for size in range(1, len(shuffled) + 1):
+            examples = tuple(dataset.train[index] for index in shuffled[:size])
+            run = row(f"Retraining on {size}", examples, folder / str(size), earlier)
+            earlier = run.folder
+            if run.fresh_segments < sum(len(example.labels) for example in examples):
+                row(f"Afresh on {size}", examples, folder / f"afresh {size}")
 
 
 if __name__ == "__main__":

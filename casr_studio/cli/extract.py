@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from casr_studio.cli.terminal import progress_bar
+from casr_studio.cli.terminal import notice, progress_bar
+from casr_studio.cli.train import say_device
 from casr_studio.core.errors import InputError
 
 
@@ -60,6 +61,10 @@ def extract(
     if extractor.needs_download and not download and sys.stdin.isatty():
         require_pretrained_extra()
         download = typer.confirm(f"Download {model} from the Hugging Face hub?", err=True)
+    if model and scheduler is None:
+        say_device(device)
+    elif scheduler is None:
+        notice("Computing on the CPU.")
     with progress_bar() as monitor:
         sources = extract_all(
             videos, out, extractor, monitor, download=download, device=device, scheduler=scheduler

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from casr_studio.cli.terminal import notice, progress_bar
+from casr_studio.cli.train import say_device
 from casr_studio.core.errors import InputError, did_you_mean
 from casr_studio.core.progress import Part, Progress
 
@@ -75,6 +76,8 @@ def plot(
     ):
         if is_idle:
             raise InputError(f"{option} {reason}, so it would change nothing. Leave it out.")
+    if run:
+        say_device(None)
     written, skipped = [], []
     with progress_bar() as monitor:
         if stored:

@@ -12,6 +12,7 @@ from casr_studio.core.errors import CasrError, InputError, did_you_mean
 from casr_studio.core.files import replacing
 from casr_studio.core.poses import Poses
 from casr_studio.features.poses import pose_features
+from casr_studio.formats.parsing.versions import digest_of, stamp_of
 from casr_studio.formats.streams.features import FeatureSource, open_features
 from casr_studio.formats.streams.poses import holds_poses, read_poses
 
@@ -40,10 +41,8 @@ class PoseFeatures(FeatureSource):
     parts: tuple[str, ...] = ()
 
     def load(self) -> NDArray[np.floating]:
-        rows, parts = _described(self.path, self.view)
-        if (rows.shape, parts) != ((self.steps, self.width), self.parts):
-            raise InputError(f"{self.path} has changed since it was added. Add it again.")
-        return rows
+        self.check_unchanged()
+        return _described(self.path, self.view)[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +71,7 @@ def model_input(features: FeatureSource, view: PoseView | None = None) -> Featur
         return features if view in (None, features.view) else open_poses(features.path, view)
     if isinstance(features, HeldFeatures) or not holds_poses(features.path):
         return features
+    features.check_unchanged()
     return open_poses(features.path, view)
 
 
@@ -100,7 +100,15 @@ def open_poses(path: Path, view: PoseView | None = None) -> PoseFeatures:
         raise InputError("This model reads poses as a newer CASR Studio does. Update to use it.")
     rows, parts = _described(path, view)
     return PoseFeatures(
-        path, len(rows), rows.shape[1], False, frames_per_step=1, view=view, parts=parts
+        path,
+        steps=len(rows),
+        width=rows.shape[1],
+        transposed=False,
+        frames_per_step=1,
+        digest=digest_of(path),
+        stamp=stamp_of(path.stat()),
+        view=view,
+        parts=parts,
     )
 
 

@@ -122,6 +122,8 @@ class FeatureKind:
 
 def features_digest(features: FeatureSource) -> str:
     """Digest some rows, not the path, so that a moved or renamed file is still known."""
+    if isinstance(features, PoseFeatures):
+        return features.digest  # The file's own, since the features may round otherwise elsewhere.
     rows = np.linspace(0, features.steps - 1, _ROWS_IN_DIGEST).astype(np.int64)
     digest = hashlib.sha256(repr((features.steps, features.width)).encode())
     digest.update(np.ascontiguousarray(features.load()[rows], "<f4").tobytes())
@@ -133,5 +135,7 @@ def fingerprint(settings: str, examples: Sequence[Example]) -> str:
     digest = hashlib.sha256(settings.encode())
     for example in examples:
         spans = [segment[:3] for segment in example.labels]
-        digest.update(repr((example.name, spans, features_digest(example.features))).encode())
+        features = example.features
+        view = features.view if isinstance(features, PoseFeatures) else None
+        digest.update(repr((example.name, spans, features_digest(features), view)).encode())
     return digest.hexdigest()

@@ -128,12 +128,10 @@ def refiner_plan(
 
     It reads the backbone's own steps where those are of its kind.
     """
-    shared = backbone is not None and backbone.layout.centre
-    layout = (
-        backbone.layout
-        if backbone and shared
-        else _default_layout(examples, separability(examples))
-    )
+    if backbone and backbone.layout.centre:
+        layout = backbone.layout
+    else:
+        layout = _default_layout(examples, separability(examples))
     plenty = _plenty(examples)
     steps_per_epoch = math.ceil(_pieces(examples, REFINER_PIECE * layout.window) / REFINER_PIECES)
     steps = min(most_steps, float(np.interp(plenty, (0, 1), REFINER_STEPS)))
@@ -216,7 +214,7 @@ def piece_spans(example: Example, longest: float) -> list[tuple[int, int]]:
 
 def _default_plan(recipe: Recipe, examples: Sequence[Example], inherited: Layout | None) -> Plan:
     entry, ease = find_entry(recipe.backbone), separability(examples)
-    layout = inherited or _default_layout(examples, ease)
+    layout = inherited or _default_layout(examples, ease, entry.refinements)
     pieces = _pieces(examples, LONGEST_PIECE * layout.window)
     segments = sum(len(example.labels) for example in examples)
     readings = max(
@@ -277,7 +275,7 @@ def _ramp(value: float, low: float, high: float) -> float:
     return round(float(np.interp(value, (low, high), (0, 1))), 1)
 
 
-def _default_layout(examples: Sequence[Example], ease: float) -> Layout:
+def _default_layout(examples: Sequence[Example], ease: float, refinements: int = 0) -> Layout:
     lengths = defaultdict(list)
     for example in examples:
         for start, stop, label, _ in example.labels.merged():
@@ -295,5 +293,5 @@ def _default_layout(examples: Sequence[Example], ease: float) -> Layout:
         usual_offset=USUAL_POSE_OFFSET if isinstance(examples[0].features, PoseFeatures) else 0,
         sharpen=window >= 2 and ease > 0.7,
         layers=8,
-        refinements=1,
+        refinements=refinements,
     )

@@ -45,8 +45,8 @@ class Entry:
     """The datasets on which the authors' settings differ from `settings`."""
     least_pieces: int = 1
     """Pieces that a step needs under any recipe, as batch normalisation needs several."""
-    loss_scale: float = 1.0
-    """Its loss against a sum over three stages; the default CASR weight is scaled by it."""
+    refinements: int = 2
+    """Its refinement stages under the default recipe."""
 
 
 def _salads_halved(settings: Settings) -> dict[str, Settings]:
@@ -81,8 +81,10 @@ def _c2f(rate: float, decay: float, pieces: int, window: int, length: int, *test
 
 
 CATALOGUE = {
-    "mstcn2": _tcn("MS-TCN++", "casr_studio.nets.backbones.mstcn:MsTcn2", 100, 1538574472),
-    "asrf": replace(_tcn("ASRF", "casr_studio.nets.backbones.asrf:Asrf", 50, 0), loss_scale=1 / 3),
+    "mstcn2": replace(
+        _tcn("MS-TCN++", "casr_studio.nets.backbones.mstcn:MsTcn2", 100, 1538574472), refinements=1
+    ),
+    "asrf": _tcn("ASRF", "casr_studio.nets.backbones.asrf:Asrf", 50, 0),
     "c2f-tcn": Entry(
         "C2F-TCN",
         "casr_studio.nets.backbones.c2f:C2fTcn",
@@ -92,7 +94,6 @@ CATALOGUE = {
             "breakfast": _c2f(1e-4, 3e-3, 100, 10, 1200, *range(7, 16)),
         },
         least_pieces=4,
-        loss_scale=1 / 3,
     ),
     "cetnet": _transformer("CETNet", "casr_studio.nets.backbones.transformers:CetNet", 695392),
     "mstcn": _tcn("MS-TCN", "casr_studio.nets.backbones.mstcn:MsTcn", 50, 1538574472),

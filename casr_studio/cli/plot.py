@@ -53,7 +53,6 @@ def plot(
     from casr_studio.figures.data import MissingError, Subject
     from casr_studio.formats.names import file_names
     from casr_studio.project.project import Project
-    from casr_studio.project.store import is_project
     from casr_studio.workflows import figures
     from casr_studio.workflows.dataset_figures import dataset_figure_data
 
@@ -62,7 +61,7 @@ def plot(
         if word not in known:
             hint = did_you_mean(word, known) or f" Choose from: {', '.join(known)}."
             raise InputError(f"Unknown choice {word!r}.{hint}")
-    span, stored = _span(frames), is_project(dataset) and not run
+    span, stored = _span(frames), Project.exists(dataset) and not run
     kinds = [FIGURES[key] for key in keys]
     # A run's adjacency is that of the batch at the first of the frames.
     uses_frames = any(kind.uses_frames for kind in kinds) or (run and "adjacency" in keys)

@@ -44,22 +44,21 @@ def add(
     """
     from casr_studio.analysis.typesetting import as_text
     from casr_studio.project.project import Project
-    from casr_studio.project.store import is_project
     from casr_studio.workflows.importing.apply import Outcome, apply
     from casr_studio.workflows.importing.entries import HEADINGS
     from casr_studio.workflows.importing.merging import merge_project
     from casr_studio.workflows.importing.plan import plan
 
     with ExitStack() as stack, progress_bar() as monitor:
-        drop = _looked_at([path for path in paths if not is_project(path)], answer or [])
-        project = stack.enter_context(Project.open(folder)) if is_project(folder) else None
+        drop = _looked_at([path for path in paths if not Project.exists(path)], answer or [])
+        project = stack.enter_context(Project.open(folder)) if Project.exists(folder) else None
         planned = plan(project, drop, monitor=Part(monitor, 0, 0.7))
         if dry_run:
             outcome, summary = Outcome.of(planned), "Nothing was changed."
         else:
             project = project or stack.enter_context(Project.create(folder))
             outcome = apply(project, planned, Part(monitor, 0.7, 1))
-            for path in filter(is_project, paths):
+            for path in filter(Project.exists, paths):
                 with Project.open(path) as other:
                     outcome.problems += map(InputError, merge_project(project, other, monitor))
             summary = f"{folder} has {counted(len(project), 'recording')}."

@@ -29,13 +29,13 @@ def simulate(
         raise InputError(f"{plot} cannot hold the plot. End its name in .png, .svg or .pdf.")
 
     from casr_studio.learning.model import Model
-    from casr_studio.project.store import is_project
+    from casr_studio.project.project import Project
     from casr_studio.workflows import simulate as simulating
     from casr_studio.workflows.datasets import load_dataset
 
     say_device(device)
     model = Model.load(run, device)
-    tier = model.run.tier if model.run.tier and is_project(dataset) else None
+    tier = model.run.tier if model.run.tier and Project.exists(dataset) else None
     with progress_bar() as monitor:
         data = load_dataset(dataset, split, monitor, tier=tier)
         result = simulating.simulate(model, data.test, data.background, monitor)

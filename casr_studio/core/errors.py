@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class CasrError(Exception):
@@ -14,6 +15,14 @@ class InputError(CasrError):
 
 class StoreError(CasrError):
     """A project could not be read or written. A failed write changes nothing."""
+
+
+class DamagedError(StoreError):
+    """A project's file is missing or corrupt. `backup` is the newest sound copy, if any."""
+
+    def __init__(self, message: str, backup: Path | None = None) -> None:
+        super().__init__(message)
+        self.backup = backup
 
 
 class AmbiguousError(InputError):

@@ -99,13 +99,19 @@ def is_video(path: Path) -> bool:
     return _kind_by_name(path) is Kind.VIDEO
 
 
+def is_companion(path: Path) -> bool:
+    """Tell a file that a program keeps beside another, and that means nothing by itself."""
+    name = path.name.lower()
+    return name.startswith(("._", "~$")) or name.endswith((".npy.json", ".mapping.txt"))
+
+
 def _kind_by_name(path: Path) -> Kind | None:
     name, suffix = path.name.lower(), path.suffix.lower()
     if path.is_dir():
         if subfolder(path, "groundTruth"):
             return Kind.DATASET
         return Kind.VIDEO if is_image_sequence(path) else Kind.FOLDER
-    if name.startswith(("._", "~$")) or name.endswith((".npy.json", ".mapping.txt")):
+    if is_companion(path):
         return Kind.UNKNOWN
     if suffix in VIDEO_SUFFIXES:
         return Kind.VIDEO

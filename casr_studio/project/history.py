@@ -9,44 +9,17 @@ recording.
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from enum import StrEnum
 from functools import cached_property
 from sqlite3 import Row
-from typing import Any, NamedTuple
+from typing import Any
 
 from casr_studio.core.errors import InputError, StoreError
 from casr_studio.core.tracks import Role
 from casr_studio.project.schema import UNDOABLE_TABLES
+from casr_studio.project.steps import Scope, Step, StepKind
 from casr_studio.project.store import Store
 
 INSERT, UPDATE, DELETE = "insert", "update", "delete"
-
-
-class StepKind(StrEnum):
-    EDIT = "edit"
-    """Of one recording's tracks."""
-    LABELS = "labels"
-    OTHER = "other"
-
-
-class Step(NamedTuple):
-    """One entry of the history. `recording` and `frame` say where it happened."""
-
-    number: int
-    description: str
-    frame: int | None
-    recording: str | None
-    undone: bool
-
-    def __str__(self) -> str:
-        return self.description + ("" if self.frame is None else f", at frame {self.frame:,}")
-
-
-class Scope(NamedTuple):
-    """Some of the steps: those of a kind and, for edits, of a recording's id."""
-
-    kind: StepKind
-    recording: int | None = None
 
 
 class History:

@@ -8,7 +8,8 @@ from casr_studio.core.labels import BACKGROUND_COLOUR, BACKGROUND_NAMES, BLANK, 
 from casr_studio.core.tracks import Role
 from casr_studio.core.words import listed
 from casr_studio.formats.names import composed
-from casr_studio.project.history import History, Scope, StepKind
+from casr_studio.project.history import History
+from casr_studio.project.steps import Scope, StepKind
 from casr_studio.project.store import Store
 
 _AUTOMATIC_KEYS = "123456789"

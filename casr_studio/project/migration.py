@@ -16,10 +16,11 @@ from typing import Any
 
 from casr_studio.core.tiers import MAIN_TIER
 from casr_studio.core.tracks import CORRECTIONS, Exposure, Filling, Origin, Role
-from casr_studio.project.history import DELETE, INSERT, UPDATE, History, StepKind
+from casr_studio.project.history import DELETE, INSERT, UPDATE, History
 from casr_studio.project.labels import LabelSet
 from casr_studio.project.recording import Recording
 from casr_studio.project.schema import FORMAT_VERSION, STATEMENTS
+from casr_studio.project.steps import StepKind
 from casr_studio.project.store import Store
 from casr_studio.project.tiers import TierSet
 

@@ -12,18 +12,19 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from casr_studio.core.errors import CasrError, InputError, StoreError, did_you_mean
+from casr_studio.core.errors import CasrError, DamagedError, InputError, StoreError, did_you_mean
 from casr_studio.core.files import data_folder
 from casr_studio.core.words import counted
 from casr_studio.formats.names import file_names, natural_order
 from casr_studio.project import store
-from casr_studio.project.history import History, Step
+from casr_studio.project.history import History
 from casr_studio.project.labels import LabelSet
 from casr_studio.project.media import Media
 from casr_studio.project.migration import migrate
 from casr_studio.project.places import move_places, path_at, place_of
 from casr_studio.project.predictions import Predictions
 from casr_studio.project.recording import Recording
+from casr_studio.project.steps import Step
 from casr_studio.project.tiers import TierSet
 from casr_studio.project.verdicts import Verdicts
 
@@ -56,6 +57,16 @@ class Project:
         self.verdicts = Verdicts(self._store)
         self._recordings: dict[int, Recording] = {}
 
+    @staticmethod
+    def folder_of(path: Path) -> Path:
+        """Return the project's folder where `path` is its store, and otherwise `path`."""
+        return path.parent if path.name == store.FILE_NAME else path
+
+    @staticmethod
+    def exists(folder: Path) -> bool:
+        """Tell whether a folder holds a project, even a damaged one."""
+        return store.is_project(folder)
+
     @classmethod
     def create(cls, folder: str | PathLike[str]) -> Self:
         """Make a project in a new or empty folder."""
@@ -67,8 +78,7 @@ class Project:
 
     @classmethod
     def open(cls, folder: str | PathLike[str]) -> Self:
-        folder = Path(folder).resolve()
-        folder = folder.parent if folder.name == store.FILE_NAME else folder
+        folder = cls.folder_of(Path(folder).resolve())
         store.check_store(folder)
         migrate(folder)
         return cls(folder)
@@ -78,7 +88,7 @@ class Project:
         """Open a project, first going back to its last sound backup if it is damaged."""
         try:
             return cls.open(folder)
-        except store.DamagedError as error:
+        except DamagedError as error:
             if error.backup is None:
                 raise
             store.restore_store(error.backup.parent.parent, error.backup)

@@ -14,9 +14,10 @@ from casr_studio.core.labels import BLANK
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.tiers import MAIN_TIER
 from casr_studio.core.tracks import CORRECTIONS, Exposure, Point, Role, Track
-from casr_studio.project.history import History, Scope, Step, StepKind
+from casr_studio.project.history import History
 from casr_studio.project.labels import LabelSet
 from casr_studio.project.media import Media, read_media, write_media
+from casr_studio.project.steps import Scope, Step, StepKind
 from casr_studio.project.store import Store
 from casr_studio.project.tiers import TierSet
 from casr_studio.project.track_table import TrackTable

@@ -11,7 +11,7 @@ from pathlib import Path
 from shutil import copyfile
 from typing import Any
 
-from casr_studio.core.errors import StoreError
+from casr_studio.core.errors import DamagedError, StoreError
 from casr_studio.core.files import replacing
 from casr_studio.project.schema import FORMAT_VERSION, STATEMENTS
 
@@ -32,14 +32,6 @@ _PRAGMAS = (
     "foreign_keys = ON",
     "trusted_schema = OFF",
 )
-
-
-class DamagedError(StoreError):
-    """A project's file is missing or corrupt. `backup` is the newest sound copy, if any."""
-
-    def __init__(self, message: str, backup: Path | None = None) -> None:
-        super().__init__(message)
-        self.backup = backup
 
 
 def _sound_version(path: Path) -> int:

@@ -8,9 +8,9 @@ from pathlib import Path
 from casr_studio.core.errors import InputError, did_you_mean
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.tracks import CORRECTIONS, Filling, Origin, Role, Track
-from casr_studio.project.history import StepKind
 from casr_studio.project.places import same_place
 from casr_studio.project.recording import Recording
+from casr_studio.project.steps import StepKind
 
 
 def add_imported(

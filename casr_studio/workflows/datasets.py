@@ -18,7 +18,6 @@ from casr_studio.formats.streams.poses import holds_poses
 from casr_studio.learning.examples import Example, TrainingSet
 from casr_studio.project.media import Media
 from casr_studio.project.project import Project
-from casr_studio.project.store import is_project
 from casr_studio.workflows.project_examples import Gaps, answer_gaps, check_gaps, project_examples
 from casr_studio.workflows.project_features import media_of
 
@@ -48,7 +47,7 @@ class Dataset:
 
 def dataset_splits(path: Path) -> tuple[int, ...]:
     """List the splits. A project has one, as its recordings are marked."""
-    return (1,) if is_project(path) else tuple(read_dataset(path).splits) or (1,)
+    return (1,) if Project.exists(path) else tuple(read_dataset(path).splits) or (1,)
 
 
 def load_dataset(
@@ -68,7 +67,7 @@ def load_dataset(
     if split is not None and split not in splits:
         known = ", ".join(map(str, splits))
         raise InputError(f"{path} has no split {split}. Choose from: {known}.")
-    if is_project(path):
+    if Project.exists(path):
         with Project.open(path) as project:
             return project_dataset(project, tier, gaps, monitor)
     if tier is not None:

@@ -29,7 +29,6 @@ from casr_studio.learning.runs import Run, read_run
 from casr_studio.learning.training import add_refiner, train
 from casr_studio.project.media import Media
 from casr_studio.project.project import Project
-from casr_studio.project.store import is_project
 from casr_studio.workflows.prediction_files import Output, PredictionFiles, Written
 from casr_studio.workflows.project_features import media_of
 
@@ -169,7 +168,7 @@ def _probability_files(folder: Path) -> dict[str, Path]:
 def split_testing(dataset: Path, predictions: Path) -> int | None:
     """Return the split that tests on the recordings of a folder of probabilities, if one does."""
     names = _probability_files(predictions)
-    splits = {} if is_project(dataset) else read_dataset(dataset).splits
+    splits = {} if Project.exists(dataset) else read_dataset(dataset).splits
     return next((number for number, split in splits.items() if {*names} <= {*split.test}), None)
 
 
@@ -177,7 +176,7 @@ def _media(
     dataset: Path, names: Iterable[str], width: int, monitor: Monitor
 ) -> Iterator[tuple[str, Media]]:
     """Open the features of a dataset's recordings, and none of their labels."""
-    if is_project(dataset):
+    if Project.exists(dataset):
         with Project.open(dataset) as project:
             found = {own.name: own.media for own in project if own.media.features}
         for name in names:

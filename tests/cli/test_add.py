@@ -1,11 +1,13 @@
 import csv
 from pathlib import Path
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
 from casr_studio import Project
 from casr_studio.cli.main import app
+from casr_studio.formats.streams.features import write_features
 from tests.misreads import CASES, check_project, write_case
 
 
@@ -45,6 +47,17 @@ def test_converting_agrees_with_adding(tmp_path, case_folder, name):
         for path in (tmp_path / "out").iterdir()
     }
     assert found == {recording: spans for recording, spans in CASES[name].spans.items() if spans}
+
+
+def test_adding_all_of_a_folders_files_passes_over_their_companions(tmp_path):
+    write_features(tmp_path / "take.npy", np.eye(40, 6, dtype=np.float32), steps_per_second=10)
+    (tmp_path / "._take.npy").write_bytes(bytes(64))
+    files = list(tmp_path.iterdir())
+    assert len(files) == 3
+    done = run("add", tmp_path / "p", *files)
+    assert (done.exit_code, done.stderr.count("json")) == (0, 0)
+    with Project.open(tmp_path / "p") as project:
+        assert [recording.name for recording in project] == ["take"]
 
 
 def test_a_dry_run_prints_the_plan_and_makes_nothing(tmp_path):

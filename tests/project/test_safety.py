@@ -9,9 +9,8 @@ from contextlib import closing
 import pytest
 
 from casr_studio import Project
-from casr_studio.core.errors import InputError, StoreError
+from casr_studio.core.errors import DamagedError, InputError, StoreError
 from casr_studio.core.files import replacing
-from casr_studio.project.store import DamagedError
 from casr_studio.workflows.importing.attaching import missing_files, relink
 from tests.scenes import write_lines
 from tests.videos import write_barcoded

@@ -10,6 +10,7 @@ from typing import Any
 from PySide6.QtCore import QObject, QSettings, QTimer, Signal
 from PySide6.QtWidgets import QFileDialog, QWidget
 
+from casr_studio.core.errors import DamagedError
 from casr_studio.core.progress import Monitor
 from casr_studio.gui.dialogs.asking import ask_paths, confirm
 from casr_studio.gui.jobs.file_jobs import FileJobs
@@ -17,7 +18,6 @@ from casr_studio.gui.player.player import Player
 from casr_studio.gui.state.session import Session
 from casr_studio.gui.state.viewport import Viewport
 from casr_studio.project.project import Project, new_project_folder, stream_paths
-from casr_studio.project.store import DamagedError, is_project
 
 _RECENT_KEPT = 10
 _BACKUP_MILLISECONDS = 5 * 60_000
@@ -43,7 +43,7 @@ class Opener(QObject):
         self._backups.start()
 
     def recent(self) -> list[Path]:
-        return [Path(folder) for folder in self._positions() if is_project(Path(folder))]
+        return [Path(folder) for folder in self._positions() if Project.exists(Path(folder))]
 
     def open(self, folder: Path, then: Callable[[], object] | None = None) -> None:
         """Open a project, offering its last sound backup if it is damaged."""

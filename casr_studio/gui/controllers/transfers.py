@@ -22,7 +22,6 @@ from casr_studio.gui.dialogs.asking import ask_choice, ask_paths, ask_text, conf
 from casr_studio.gui.jobs.file_jobs import FileJobs
 from casr_studio.gui.state.session import Session
 from casr_studio.project.project import Project
-from casr_studio.project.store import FILE_NAME, is_project
 
 if TYPE_CHECKING:
     from casr_studio.gui.dialogs.exporting import ExportChoice
@@ -62,8 +61,8 @@ class Transfers(QObject):
 
     def take(self, paths: Sequence[Path], *, review: bool = True) -> None:
         """Open or merge any project among the paths, and add the rest, after a `review`."""
-        paths = [path.parent if path.name == FILE_NAME else path for path in paths]
-        projects = [path for path in paths if is_project(path)]
+        paths = [Project.folder_of(path) for path in paths]
+        projects = [path for path in paths if Project.exists(path)]
         files = [path for path in paths if path not in projects]
 
         def rest() -> None:

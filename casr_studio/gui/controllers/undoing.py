@@ -5,8 +5,8 @@ from collections.abc import Callable
 from casr_studio.gui.controllers.editing import Editor
 from casr_studio.gui.player.player import Player
 from casr_studio.gui.state.session import Session
-from casr_studio.project.history import Step
 from casr_studio.project.project import Project
+from casr_studio.project.steps import Step
 
 
 class Undoer:

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QListView, QVBoxLayout, QWidget
 from casr_studio.gui.controllers.undoing import Undoer
 from casr_studio.gui.state.session import Session
 from casr_studio.gui.theme import theme
-from casr_studio.project.history import Step
+from casr_studio.project.steps import Step
 
 Index = QModelIndex | QPersistentModelIndex
 _PAGE = 100

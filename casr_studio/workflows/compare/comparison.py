@@ -17,7 +17,7 @@ from casr_studio.formats.detect import Kind, kind_of
 from casr_studio.formats.names import file_names, unique
 from casr_studio.learning.examples import Example, FeatureKind, fingerprint
 from casr_studio.learning.recipes import LOSS_FIELDS, PRESETS, Recipe, make_recipe
-from casr_studio.project.store import is_project
+from casr_studio.project.project import Project
 from casr_studio.workflows.cluster import run_all
 from casr_studio.workflows.compare.tables import ARM_TITLES, Report, Result, write_report
 from casr_studio.workflows.compare.trials import Arm, Outcome, Trial, run_trial
@@ -178,7 +178,7 @@ def _folds(paths: Sequence[Path], wanted: Sequence[int]) -> dict[tuple[str, int]
 
 def _fold_folders(path: Path) -> list[Path]:
     path = path.resolve()
-    if kind_of(path) is not Kind.FOLDER or is_project(path):
+    if kind_of(path) is not Kind.FOLDER or Project.exists(path):
         return [path]
     return sorted(p for p in path.iterdir() if p.is_dir() and _FOLD.fullmatch(p.name)) or [path]
 

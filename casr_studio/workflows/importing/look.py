@@ -12,11 +12,11 @@ from typing import NamedTuple
 from casr_studio.core.errors import CasrError, InputError
 from casr_studio.core.progress import SILENT, Monitor, Progress
 from casr_studio.formats.datasets.mstcn import read_dataset
-from casr_studio.formats.detect import Finding, Kind, examine
+from casr_studio.formats.detect import Finding, Kind, examine, is_companion
 from casr_studio.formats.mapping import bundle_name
 from casr_studio.formats.options import ReadOptions
 from casr_studio.formats.pairing import recording_name
-from casr_studio.project.store import is_project
+from casr_studio.project.project import Project
 from casr_studio.workflows.importing.answers import read_options
 from casr_studio.workflows.importing.label_files import meant_by
 
@@ -97,7 +97,10 @@ def look(
     kind, offset = answers.pop("kind", None), answers.pop("offset", None)
     walker, requests = _Walker(answers, monitor), []
     problems: list[CasrError] = []
-    for item in items:
+    items = list(items)
+    # Selecting all of a folder's files takes their companions along.
+    meant_items = [own for own in items if isinstance(own, Request) or not is_companion(own)]
+    for item in meant_items or items:
         try:
             requests += [item] if isinstance(item, Request) else walker.dropped(item)
         except CasrError as error:
@@ -181,7 +184,7 @@ class _Walker:
             yield replace(request, found=Finding(Kind.CHECKPOINT))
         elif not depth:
             self.notes.append(f"{path} was left out: it lies over {_DEEPEST_FOLDER} folders deep.")
-        elif not is_project(path):
+        elif not Project.exists(path):
             for child in sorted(path.iterdir(), key=lambda child: child.name):
                 if not child.name.startswith(".") and child.stem.upper() not in (
                     "README",

@@ -50,7 +50,7 @@ def test_converting_agrees_with_adding(tmp_path, case_folder, name):
 
 
 def test_adding_all_of_a_folders_files_passes_over_their_companions(tmp_path):
-    write_features(tmp_path / "take.npy", np.eye(40, 6, dtype=np.float32), steps_per_second=10)
+    write_features(tmp_path / "take.npy", np.arange(240.0).reshape(40, 6), steps_per_second=10)
     (tmp_path / "._take.npy").write_bytes(bytes(64))
     files = list(tmp_path.iterdir())
     assert len(files) == 3

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from casr_studio.media.video.reader import open_video
     from casr_studio.workflows.export import export
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "CasrError",
     "Project",

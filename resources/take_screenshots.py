@@ -13,6 +13,7 @@ def main() -> None:
 
     from casr_studio.gui.app.window import Window
     from casr_studio.gui.dialogs.comparing import CompareDialog
+    from casr_studio.workflows.gallery import Listing
 
     application = QApplication([])
     window = Window()
@@ -67,11 +68,29 @@ def main() -> None:
         window.commands["focus"].toggle()
         controllers.undoer.go_to(before)
 
+    def save_gallery() -> None:
+        """Make a slip, let the gallery find it, and take it back."""
+        session, gallery = window.session, controllers.gallery
+        assert session.project is not None
+        recording = next(iter(session.project))
+        start, stop, right, _ = next(own for own in recording.people() if own.label == "stir_pan")
+        session.change_project(lambda _: recording.paint(start, stop, "mix_salad"))
+        gallery.open(Listing.LABELS, "mix_salad")
+        settle(window.gallery)
+        for clip in gallery.page.clips:
+            if clip.recording == recording.name and start <= clip.start < stop:
+                gallery.answer(clip, right)
+        save("gallery")
+        gallery.close()
+        session.change_project(lambda project: project.undo())
+
     controllers.modeller.open_demo()
     settle()
     save_labelling()
     review_up_to("cut_cucumber")
     save("window")
+
+    save_gallery()
 
     window.commands["theme"].trigger()
     window.bench.side.setCurrentWidget(window.bench.record)

@@ -48,6 +48,9 @@ def convert(
     decode: Annotated[
         bool, typer.Option("--decode", help="Put class probabilities through our decoder.")
     ] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace files other than earlier conversions.")
+    ] = False,
     unit: reading.Unit = None,
     base: reading.Base = None,
     ends: reading.Ends = None,
@@ -73,7 +76,16 @@ def convert(
 
     options = reading.read_options(context)
     how = converting.Conversion(
-        format, video or (), frames, track or (), mapping, align, merge_similar, decode, options
+        format=format,
+        videos=video or (),
+        frames=frames,
+        tracks=track or (),
+        mapping=mapping,
+        align=align,
+        merge_similar=merge_similar,
+        decode=decode,
+        options=options,
+        overwrite=overwrite,
     )
     with progress_bar() as monitor:
         files, notes = converting.convert(source, out, how, monitor)

@@ -18,7 +18,7 @@ from casr_studio.cli.projects import add, export
 from casr_studio.cli.simulate import simulate
 from casr_studio.cli.terminal import notice, remedy
 from casr_studio.cli.train import refine, train
-from casr_studio.core.errors import AmbiguousError, CasrError
+from casr_studio.core.errors import AmbiguousError, CasrError, OverwriteError
 from casr_studio.core.threads import keep_torch_from_spinning, make_parsing_thread_safe
 
 app = typer.Typer(
@@ -70,6 +70,9 @@ def main() -> None:
     except AmbiguousError as error:
         flag = "--" + error.option.replace("_", "-")
         notice(f"error: {error} {remedy(error, f'{flag} ') if _takes(flag) else ''}".rstrip())
+        sys.exit(1)
+    except OverwriteError as error:
+        notice(f"error: {error} Write elsewhere, or replace it with --overwrite.")
         sys.exit(1)
     except (CasrError, OSError) as error:
         notice(f"error: {error}")

@@ -44,6 +44,9 @@ def plot(
     ] = None,
     split: Annotated[int | None, typer.Option(metavar="K", help="By default the first.")] = None,
     raw: Annotated[bool, typer.Option("--raw", help="Show runs without the decoder.")] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace files other than earlier figures.")
+    ] = False,
 ) -> None:
     """Draw the paper's figures, and time budgets, transitions and agreement.
 
@@ -55,6 +58,7 @@ def plot(
     from casr_studio.project.project import Project
     from casr_studio.workflows import figures
     from casr_studio.workflows.dataset_figures import dataset_figure_data
+    from casr_studio.workflows.overwriting import OutputFolder
 
     keys, file_format = list(dict.fromkeys(figure or FIGURES)), file_format.lower()
     for word, known in [*((key, list(FIGURES)) for key in keys), (file_format, list(FORMATS))]:
@@ -77,7 +81,7 @@ def plot(
             raise InputError(f"{option} {reason}, so it would change nothing. Leave it out.")
     if run:
         say_device(None)
-    written, skipped = [], []
+    written, skipped, place = [], [], OutputFolder(out, "plot")
     with progress_bar() as monitor:
         if stored:
             with Project.open(dataset) as project:
@@ -96,7 +100,9 @@ def plot(
             (stem,) = file_names([subject.title]).values()
             try:
                 for suffix in (file_format, "csv") if kind.table else (file_format,):
-                    figures.export_figure(kind, subject, path := out / f"{stem}-{key}.{suffix}")
+                    place.check([path := out / f"{stem}-{key}.{suffix}"], (), overwrite)
+                    figures.export_figure(kind, subject, path)
+                    place.remember([path])
                     written.append(path)
             except MissingError as error:
                 if figure:

@@ -128,22 +128,18 @@ def export(
     """
     from casr_studio.project.project import Project
     from casr_studio.workflows.export import export as write
-    from casr_studio.workflows.overwriting import OverwriteError
 
     with Project.open(folder) as project, progress_bar() as monitor:
-        try:
-            result = write(
-                project,
-                out,
-                to,
-                recordings or None,
-                track=track or (),
-                suggestions=suggestions,
-                done_only=done_only,
-                overwrite=overwrite,
-                monitor=monitor,
-            )
-        except OverwriteError as error:
-            raise InputError(f"{error} Choose another folder, or use --overwrite.") from None
+        result = write(
+            project,
+            out,
+            to,
+            recordings or None,
+            track=track or (),
+            suggestions=suggestions,
+            done_only=done_only,
+            overwrite=overwrite,
+            monitor=monitor,
+        )
     for line in [*result.notes, result.summary()]:
         notice(line)

@@ -13,6 +13,10 @@ class InputError(CasrError):
     """A file or value cannot be used as it is."""
 
 
+class OverwriteError(InputError):
+    """Writing would replace a file that is someone else's. Passing `overwrite` allows it."""
+
+
 class StoreError(CasrError):
     """A project could not be read or written. A failed write changes nothing."""
 

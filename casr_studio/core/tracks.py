@@ -39,6 +39,10 @@ class Exposure(StrEnum):
     UNKNOWN = "unknown"
     """Checkpoints and other programs' predictions do not say."""
 
+    def counts_as_trained(self, in_training_split: bool) -> bool:
+        """A model that does not say is taken to have learned from the training split."""
+        return self is Exposure.TRAINED or (self is Exposure.UNKNOWN and in_training_split)
+
 
 class Point(NamedTuple):
     """An event at one frame."""

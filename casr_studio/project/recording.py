@@ -13,7 +13,7 @@ from casr_studio.core.errors import InputError
 from casr_studio.core.labels import BLANK
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.tiers import MAIN_TIER
-from casr_studio.core.tracks import CORRECTIONS, Exposure, Point, Role, Track
+from casr_studio.core.tracks import CORRECTIONS, Point, Role, Track
 from casr_studio.project.history import History
 from casr_studio.project.labels import LabelSet
 from casr_studio.project.media import Media, read_media, write_media
@@ -145,14 +145,14 @@ class Recording:
     def was_trained_on(self, track: Track) -> bool:
         """Tell whether a prediction's model learned from this recording's labels.
 
-        A model that does not say is taken to have learned from the training split. Without a
-        split that is everything for a checkpoint, and nothing for another program's file.
+        Without a split, the training split is everything for a checkpoint, and nothing for
+        another program's file.
         """
-        if track.origin.exposure is not Exposure.UNKNOWN:
-            return track.origin.exposure is Exposure.TRAINED
-        if self.test or self.preferred(Role.TRUTH, track.tier) is None:
-            return False
-        return bool(track.origin.run or self._store.value("SELECT 1 FROM recordings WHERE test"))
+        could_teach = not self.test and self.preferred(Role.TRUTH, track.tier) is not None
+        return track.origin.exposure.counts_as_trained(
+            could_teach
+            and bool(track.origin.run or self._store.value("SELECT 1 FROM recordings WHERE test"))
+        )
 
     def segmentation(self) -> Segmentation:
         """Return what people have labelled: the truth, overridden by reviewed corrections."""

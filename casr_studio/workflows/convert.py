@@ -14,7 +14,7 @@ from casr_studio.core.words import listed
 from casr_studio.formats.detect import Finding, Kind, examine
 from casr_studio.formats.labels import WRITERS, LabelFile, format_for, write_labels
 from casr_studio.formats.lanes import suggestions_name
-from casr_studio.formats.mapping import own_mapping, read_mapping
+from casr_studio.formats.mapping import read_mapping
 from casr_studio.formats.names import file_names, similar_labels, unique
 from casr_studio.formats.options import ReadOptions
 from casr_studio.formats.sheet import MOST_FRAMES, Sheet
@@ -27,7 +27,7 @@ from casr_studio.workflows.importing.label_files import (
     with_parts_joined,
     without_spare_probabilities,
 )
-from casr_studio.workflows.overwriting import refuse_inputs
+from casr_studio.workflows.overwriting import OutputFolder
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Conversion:
     merge_similar: bool = False
     decode: bool = False
     options: ReadOptions = field(default_factory=ReadOptions)
+    overwrite: bool = False
 
 
 class Converted(NamedTuple):
@@ -97,14 +98,20 @@ def convert(source: Path, out: Path, how: Conversion, monitor: Monitor = SILENT)
         folder, suffix = (out, "") if to_folder else (out.with_suffix(""), out.suffix)
         stems = file_names(recording.name for recording in recordings).values()
         targets = [folder / f"{stem}{suffix or WRITERS[key].suffix}" for stem in stems]
-    written = targets + [own_mapping(target) for target in targets if key == "ids"]
-    refuse_inputs(written, filter(None, [*inputs, *videos.files.values(), how.mapping]))
-    for done, (target, recording) in enumerate(zip(targets, recordings, strict=True)):
-        name, video, timebase, tracks = recording
-        notes += write_labels(
-            target, tracks, timebase, format=key, name=name, video=video, labels=labels
-        )
-        monitor.report(Progress("Writing", len(targets) + done + 1, 2 * len(targets)))
+    place, files_of = OutputFolder(targets[0].parent, "convert"), WRITERS[key].files
+    read = filter(None, [*inputs, *videos.files.values(), how.mapping])
+    place.check([file for target in targets for file in files_of(target)], read, how.overwrite)
+    written = []
+    try:
+        for done, (target, recording) in enumerate(zip(targets, recordings, strict=True)):
+            name, video, timebase, tracks = recording
+            notes += write_labels(
+                target, tracks, timebase, format=key, name=name, video=video, labels=labels
+            )
+            written += files_of(target)
+            monitor.report(Progress("Writing", len(targets) + done + 1, 2 * len(targets)))
+    finally:
+        place.remember(written)
     return Converted(targets, list(dict.fromkeys(notes)))
 
 

@@ -18,7 +18,6 @@ from casr_studio.core.labels import BACKGROUND_COLOUR, label_colour
 from casr_studio.core.progress import SILENT, Monitor, Progress
 from casr_studio.core.segmentation import Ints
 from casr_studio.core.timebase import Timebase
-from casr_studio.core.tracks import Exposure
 from casr_studio.figures.data import FigureData, Labelled
 from casr_studio.formats.streams.features import FeatureSource
 from casr_studio.workflows.datasets import load_dataset
@@ -49,7 +48,7 @@ def dataset_figure_data(
         raise InputError(
             f"{path} has no labelled recording {name!r}.{did_you_mean(name, examples)}"
         )
-    models = _models(runs)
+    models, training = _models(runs), {example.name for example in dataset.train}
     source = examples[name].features
     predictions = _predictions(models, source)
 
@@ -59,7 +58,7 @@ def dataset_figure_data(
         trained = {
             titles: model
             for titles, model in models.items()
-            if model.exposure(key, example.features) is Exposure.TRAINED
+            if model.exposure(key, example.features).counts_as_trained(key in training)
         }
         seen = {title for titles in trained for title in titles}
         # Totals leave out what a run trained on, so that need not be predicted.

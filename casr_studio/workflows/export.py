@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
-from casr_studio.core.errors import InputError, StoreError, did_you_mean
+from casr_studio.core.errors import InputError, OverwriteError, StoreError, did_you_mean
 from casr_studio.core.progress import SILENT, Monitor, Part, Progress
 from casr_studio.core.tiers import MAIN_TIER
 from casr_studio.core.tracks import Role, Track
@@ -27,7 +27,7 @@ from casr_studio.workflows.export_tracks import (
     exported_tracks,
     unreviewed_frames,
 )
-from casr_studio.workflows.overwriting import OutputFolder, OverwriteError, refuse_inputs
+from casr_studio.workflows.overwriting import OutputFolder, refuse_inputs
 
 FORMATS = {key: writer.title for key, writer in WRITERS.items()} | {
     DATASET: "MS-TCN dataset, with features and split",

@@ -12,7 +12,6 @@ from casr_studio.core.tracks import Role, Track
 from casr_studio.core.words import counted, listed
 from casr_studio.formats.datasets.mstcn import DatasetItem, dataset_files, write_dataset
 from casr_studio.formats.labels import WRITERS, write_labels
-from casr_studio.formats.mapping import own_mapping
 from casr_studio.formats.names import file_names
 from casr_studio.project.project import Project
 from casr_studio.project.recording import Recording
@@ -119,7 +118,7 @@ def _writer(
         )
         return [f"{name}: {loss}" for loss in losses]
 
-    return [target, own_mapping(target)] if format == "ids" else [target], write
+    return WRITERS[format].files(target), write
 
 
 def dataset_outputs(

@@ -7,15 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from casr_studio.core.errors import CasrError, InputError
+from casr_studio.core.errors import CasrError, InputError, OverwriteError
 from casr_studio.core.files import data_folder, replacing
 
 Tag = Sequence[Any]
 """What the author says that a file stands for, in values that JSON can hold."""
-
-
-class OverwriteError(InputError):
-    """Writing would replace a file that is someone else's. Passing `overwrite` allows it."""
 
 
 class OutputFolder:
@@ -38,7 +34,8 @@ class OutputFolder:
         """Refuse targets that are `inputs` and, without `overwrite`, those that are not ours."""
         present = sorted(path for path in targets if path.is_file())
         refuse_inputs(present, inputs)
-        foreign = [] if overwrite else [path for path in present if not self.is_ours(path)]
+        at_risk = [] if overwrite else [path for path in present if path.stat().st_size]
+        foreign = [path for path in at_risk if not self.is_ours(path)]
         if foreign:
             others = f" and {len(foreign) - 1:,} more" if len(foreign) > 1 else ""
             raise OverwriteError(f"This would replace the existing {foreign[0]}{others}.")

@@ -15,7 +15,7 @@ from casr_studio.formats.labels import WRITERS, format_for, write_labels
 from casr_studio.formats.mapping import write_mapping
 from casr_studio.formats.names import file_names
 from casr_studio.project.media import Media
-from casr_studio.workflows.overwriting import OutputFolder, OverwriteError
+from casr_studio.workflows.overwriting import OutputFolder
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,12 @@ class PredictionFiles:
 
     def __init__(self, output: Output, names: Iterable[str], inputs: Iterable[Path]) -> None:
         self.output, folder = output, output.folder
-        suffix, stems = WRITERS[format_for(folder, output.format)].suffix, file_names(names)
-        self.labels = {name: folder / f"{stem}{suffix}" for name, stem in stems.items()}
+        self._writer, stems = WRITERS[format_for(folder, output.format)], file_names(names)
+        self.labels = {
+            name: folder / f"{stem}{self._writer.suffix}" for name, stem in stems.items()
+        }
         self._mapping = folder / "mapping.txt"
-        targets = list(self.labels.values())
+        targets = [file for path in self.labels.values() for file in self._writer.files(path)]
         if output.probabilities:
             targets += [self._mapping, *(folder / f"{stem}.npy" for stem in stems.values())]
             if len(set(targets)) < len(targets):
@@ -54,13 +56,7 @@ class PredictionFiles:
                     f"{folder}. Choose another format, or leave the probabilities out."
                 )
         self._ledger = OutputFolder(folder, "predict")
-        try:
-            self._ledger.check(targets, inputs, output.overwrite)
-        except OverwriteError as error:
-            raise OverwriteError(
-                f"{error} It is not an earlier prediction as it was written. Choose another "
-                "folder, or replace it with --overwrite."
-            ) from None
+        self._ledger.check(targets, inputs, output.overwrite)
 
     def write(self, name: str, prediction: Prediction, media: Media) -> None:
         output, target = self.output, self.labels[name]
@@ -74,11 +70,11 @@ class PredictionFiles:
             video=media.video,
             labels=prediction.labels,
         )
-        written = [target]
+        written = self._writer.files(target)
         if output.probabilities:
             words, rows = _by_word(prediction.labels, prediction.probabilities)
             written += [target.with_suffix(".npy"), self._mapping]
-            with replacing(written[1]) as draft:
+            with replacing(target.with_suffix(".npy")) as draft:
                 np.save(draft, rows)
             write_mapping(self._mapping, words)
         self._ledger.remember(written)

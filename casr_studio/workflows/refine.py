@@ -16,6 +16,7 @@ from casr_studio.core.timebase import obvious_stride
 from casr_studio.core.words import listed
 from casr_studio.features.model_inputs import model_input, open_input
 from casr_studio.formats.datasets.mstcn import read_dataset
+from casr_studio.formats.detect import Kind, kind_of
 from casr_studio.formats.mapping import find_mapping
 from casr_studio.formats.pairing import recording_name
 from casr_studio.formats.streams.features import FeatureSource
@@ -31,8 +32,6 @@ from casr_studio.project.media import Media
 from casr_studio.project.project import Project
 from casr_studio.workflows.prediction_files import Output, PredictionFiles, Written
 from casr_studio.workflows.project_features import media_of
-
-_SUFFIXES = (".npy", ".npz", ".pt", ".pth", ".mat", ".csv", ".tsv")
 
 
 class OutsideRefiner:
@@ -152,8 +151,7 @@ def _probability_files(folder: Path) -> dict[str, Path]:
         raise InputError(f"{folder} does not exist. Check its path.")
     files: dict[str, Path] = {}
     for path in sorted(folder.iterdir()) if folder.is_dir() else [folder]:
-        is_listed = path.name.startswith(".") or path.stem.lower() == "mapping"
-        if path.suffix.lower() in _SUFFIXES and not is_listed:
+        if kind_of(path) in (Kind.PROBABILITIES, Kind.FEATURES):  # Logits look like features.
             other = files.setdefault(recording_name(path), path)
             if other != path:
                 raise InputError(f"{other} and {path.name} are for one recording. Keep only one.")

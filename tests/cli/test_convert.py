@@ -8,7 +8,7 @@ import typer
 from typer.testing import CliRunner
 
 from casr_studio.cli.convert import convert
-from casr_studio.core.errors import AmbiguousError, InputError
+from casr_studio.core.errors import AmbiguousError, InputError, OverwriteError
 from casr_studio.formats.labels import WRITERS
 from casr_studio.formats.options import ReadOptions
 from tests.videos import write_barcoded
@@ -135,6 +135,19 @@ def test_an_input_is_never_overwritten(run):
         with pytest.raises(InputError, match="never overwritten"):
             run(source, out, "--format", "frames", files={"a.txt": "x \nx\n"})
     assert lines("a.txt") == ["x ", "x"]
+
+
+@pytest.mark.parametrize("theirs", ["out.npy", "out.mapping.txt"])
+def test_only_an_earlier_conversion_is_replaced_unasked(run, theirs):
+    Path("in.txt").write_text("a\na\nb\nb\n")
+    run("in.txt", "out.npy")
+    run("in.txt", "out.npy")
+    Path(theirs).write_text("Someone's own")
+    with pytest.raises(OverwriteError, match=theirs):
+        run("in.txt", "out.npy")
+    assert Path(theirs).read_text() == "Someone's own"
+    run("in.txt", "out.npy", "--overwrite")
+    assert lines("out.mapping.txt") == ["0 a", "1 b"]
 
 
 def test_an_ambiguity_names_the_option_that_settles_it(run):

@@ -9,11 +9,13 @@ import torch
 from typer.testing import CliRunner
 
 from casr_studio.cli.main import app
-from casr_studio.core.errors import InputError
+from casr_studio.core.errors import InputError, OverwriteError
+from casr_studio.core.progress import SILENT
 from casr_studio.learning.runs import WEIGHTS, read_run
 from casr_studio.nets.backbone import Size
 from casr_studio.nets.checkpoints import authors_layout
 from casr_studio.nets.registry import build
+from casr_studio.workflows.dataset_figures import dataset_figure_data
 from tests.learning.toys import stretched, write_toy_dataset
 from tests.predictions import believing
 
@@ -106,6 +108,17 @@ def test_a_checkpoint_is_fine_tuned_with_equation_6_when_given_epochs(imported, 
     assert (run.recipe.name, run.recipe.backbone, run.has_casr_loss) == ("paper", "asrf", True)
     with pytest.raises(InputError, match="no backbone without CASR"):
         invoke("predict", run.folder, dataset, "--no-casr", "--out", tmp_path / "out")
+
+
+def test_predicting_spares_someones_mapping_beside_class_ids(imported, dataset, tmp_path):
+    (tmp_path / "r2.mapping.txt").write_text("Someone's own")
+    with pytest.raises(OverwriteError, match=r"r2\.mapping\.txt"):
+        invoke("predict", imported, dataset, "--split", 1, "--format", "ids", "--out", tmp_path)
+
+
+def test_figures_take_a_checkpoint_to_have_seen_the_training_split(imported, dataset):
+    recordings = dataset_figure_data(dataset, [imported]).recordings(SILENT)
+    assert {own.name: bool(own.seen) for own in recordings} == {"r0": 1, "r1": 1, "r2": 0}
 
 
 def test_another_models_probabilities_are_refined(dataset, tmp_path):

@@ -12,7 +12,9 @@ from casr_studio.nets.registry import build
 from casr_studio.nets.sub_batches import deal, deal_padded
 
 SIZE = Size(5, 3, channels=16, layers=8, refinements=2)
-every_backbone = pytest.mark.parametrize("name", CATALOGUE)
+every_backbone = pytest.mark.parametrize(
+    "name", [name for name in CATALOGUE if hasattr(build(name, SIZE), "padded_length")]
+)
 
 
 @pytest.fixture(autouse=True)

@@ -2,11 +2,10 @@ import numpy as np
 import pytest
 
 import casr_studio
-from casr_studio.core.errors import InputError
+from casr_studio.core.errors import InputError, OverwriteError
 from casr_studio.workflows.datasets import load_dataset
 from casr_studio.workflows.export import FORMATS, export
 from casr_studio.workflows.export_tracks import ALL_TRACKS
-from casr_studio.workflows.overwriting import OverwriteError
 from casr_studio.workflows.project_features import fill_features
 from tests.scenes import script_labels, write_dataset, write_features, write_lines
 from tests.videos import write_barcoded

@@ -31,6 +31,7 @@ from casr_studio.formats.labels import (
 )
 from casr_studio.formats.labels.export import Export
 from casr_studio.formats.labels.tables import logs, onsets, per_row, ranges, segment_table, segments
+from casr_studio.formats.mapping import own_mapping
 from casr_studio.formats.options import ReadOptions
 from casr_studio.formats.parsing.damage import refusing_damage
 from casr_studio.formats.parsing.source import HEAD_CHARACTERS, Source
@@ -50,6 +51,11 @@ class Writer(NamedTuple):
     marks_sources: bool = False
     names_tracks: bool = False
     """Whether one file keeps several tracks apart."""
+    beside: Callable[[Path], Path] | None = None
+    """Names a second file that it writes."""
+
+    def files(self, path: Path) -> list[Path]:
+        return [path, self.beside(path)] if self.beside else [path]
 
 
 class Format(NamedTuple):
@@ -69,8 +75,10 @@ def _format(
     *,
     timed: bool = False,
     tracks: bool = False,
+    beside: Callable[[Path], Path] | None = None,
 ) -> Format:
-    return Format(title, read, [Writer(key, title, suffix, write, timed, names_tracks=tracks)])
+    writer = Writer(key, title, suffix, write, timed, names_tracks=tracks, beside=beside)
+    return Format(title, read, [writer])
 
 
 def _write_lines(export: Export) -> None:
@@ -93,7 +101,9 @@ TOLD = [
     Format("JSON segment table", segment_table.read_json),
     Format("segment table", segment_table.read, _TABLE_WRITERS),
     _format("MS-TCN result file", per_frame.read_result, "result", "", per_frame.write_result),
-    _format("Class ids (NumPy)", class_ids.read, "ids", ".npy", class_ids.write),
+    _format(
+        "Class ids (NumPy)", class_ids.read, "ids", ".npy", class_ids.write, beside=own_mapping
+    ),
     _format("ELAN", elan.read, "elan", ".eaf", elan.write, timed=True, tracks=True),
     Format("BORIS project", boris.read_project),
     _format(

@@ -319,8 +319,8 @@ class Transfers(QObject):
         self._run(self.incoming, work, show)
 
     def _export(self, choice: ExportChoice, overwrite: bool = False) -> None:
+        from casr_studio.core.errors import OverwriteError
         from casr_studio.workflows.export import export
-        from casr_studio.workflows.overwriting import OverwriteError
 
         self._settings.setValue("export_format", choice.format)
 

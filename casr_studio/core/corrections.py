@@ -82,16 +82,16 @@ class Corrections:
     def sequel(self) -> tuple[int, int, str] | None:
         """The span for which the last onset's label is suggested to go on, with that label.
 
-        It takes over the suggested segment that it starts in or, if that is about to end, the
-        next one too. Without suggestions it lasts until the next settled frame.
+        It takes over the suggested segment that it starts in or, if it starts anew near that
+        one's end, the next one too. Without suggestions it lasts until the next settled frame.
         """
         onset = self.track.filling.onset
         if onset is None or self.open_end is None or self.settled.label_at(self.open_end[0]):
             return None
         (start, label), guess = self.open_end, self.suggestion
-        stop = span_at(guess, onset)[1]
-        about_to_end = stop - onset <= self.near_frames and stop < guess.length
-        if about_to_end and guess.label_at(onset) != label:
+        first, stop = span_at(guess, onset)
+        about_to_end = first < onset and stop - onset <= self.near_frames and stop < guess.length
+        if about_to_end and label not in (guess.label_at(onset), self.locked.label_at(onset - 1)):
             stop = span_at(guess, stop)[1]
         stop = min(stop, span_at(self.settled, start)[1])
         return (start, stop, label) if start < stop else None

@@ -41,13 +41,18 @@ def follow_suggestions(layers: Corrections) -> Corrections:
     return _with_onset(layers, layers.track.filling.onset, running)
 
 
-def start_label(layers: Corrections, frame: int, label: str, watched: Segmentation) -> Corrections:
+def start_label(
+    layers: Corrections, frame: int, label: str, watched: Segmentation, playing: bool = False
+) -> Corrections:
     """Start a label, or blank, at a frame: move its nearby boundary there, or make one.
 
     The running label ends there, and the `watched` frames before it are accepted. No frame after
     it becomes reviewed; one that already is takes the label, up to its segment's end.
+
+    The label then runs, unless it only denies a suggestion: the label before that one goes on.
     """
-    too_early = _boundary_too_early(layers, frame, label, watched)
+    too_early = _boundary_too_early(layers, frame, label, watched, playing)
+    denies = too_early is not None and layers.shown.label_at(too_early - 1) == label
     held = layers.locked.without_blank()
     stop = frame + 1 if held.index_at(frame) is None else edits.span_at(held, frame)[1]
     layers = accept_until(layers, frame, watched)
@@ -58,7 +63,7 @@ def start_label(layers: Corrections, frame: int, label: str, watched: Segmentati
     if label != BLANK and too_early is None and layers.locked.label_at(frame - 1) == label:
         repeated = edits.split(edit.segmentation, frame).segmentation
         edit = edits.Edit(repeated, edits.mask(repeated.length, frame - 1, stop))
-    return _with_onset(layers.edited(edit), frame, running=True)
+    return _with_onset(layers.edited(edit), frame, running=not denies)
 
 
 def relabel_so_far(layers: Corrections, start: int, frame: int, label: str) -> Corrections:
@@ -82,7 +87,7 @@ def _with_onset(layers: Corrections, onset: int | None, running: bool) -> Correc
 
 
 def _boundary_too_early(
-    layers: Corrections, frame: int, label: str, watched: Segmentation
+    layers: Corrections, frame: int, label: str, watched: Segmentation, playing: bool
 ) -> int | None:
     """Return a boundary before `frame` that a key pressed there shows to be too early.
 
@@ -103,4 +108,8 @@ def _boundary_too_early(
             watched.index_at(start) is not None and edits.span_at(watched, start)[1] >= frame
         )
         return start if is_near or has_played else None
+    # While the video plays, nobody sees an action begin, and end, and answers so soon.
+    is_reaction = playing and 2 * (frame - start) <= layers.near_frames
+    if is_reaction and layers.shown.label_at(start - 1) == label:
+        return start
     return start if is_near and 2 * (frame - start) <= stop - start else None

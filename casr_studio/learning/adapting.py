@@ -57,6 +57,7 @@ def adapt(
             name=one.name,
             digest=features_digest(one.features),
             exposure=Exposure.TRAINED if len(one.labels) else Exposure.ADAPTED,
+            while_adapting=True,
         )
         for one in recordings
     ]

@@ -41,6 +41,7 @@ class Seen(BaseModel):
     name: str
     digest: str = ""
     exposure: Exposure = Exposure.TRAINED
+    while_adapting: bool = False
 
 
 class Run(BaseModel):

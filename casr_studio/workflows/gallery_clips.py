@@ -13,6 +13,7 @@ from casr_studio.analysis.ranking import NO_MOMENTS, Moments, sampled
 from casr_studio.core import edits
 from casr_studio.core.corrections import Corrections
 from casr_studio.core.errors import StoreError
+from casr_studio.core.labels import BLANK
 from casr_studio.core.segmentation import Ints, Segmentation
 from casr_studio.project.media import Media
 from casr_studio.project.project import Project
@@ -152,8 +153,9 @@ def _on_offer(reading: Reading, listing: Listing, has_odds: bool, has_looks: boo
     layers = reading.layers
     if listing is Listing.LABELS:
         return reading.pieces(reading.segments, LONGEST_SECONDS)
-    is_suggested = layers.suggestion.labels == reading.label
-    suggested = layers.suggestion.take(is_suggested & (listing is Listing.SUGGESTIONS))
+    suggested = layers.suggestion.take(layers.suggestion.labels == reading.label)
+    if listing is Listing.ALIKE:  # Only a model's boundaries count here, which beat a grid's.
+        suggested = suggested.renamed({reading.label: BLANK})
     pieces = reading.pieces(suggested, LONGEST_SECONDS)
     if has_odds if listing is Listing.SUGGESTIONS else has_looks:
         pieces = pieces.overlaid(reading.pieces(suggested.gaps(), MOMENT_SECONDS))

@@ -44,7 +44,7 @@ class Predictor:
             raise InputError(f"{recording.name} has no features, so it was not predicted.")
         both = dict(zip((BACKBONE, CASR), self.model.predict_both(features, monitor), strict=True))
         # Without what it adapted to, the words are the same for both of a pair's tracks.
-        trained = tuple(seen for seen in run.recordings if seen.name not in run.adapted_to)
+        trained = tuple(seen for seen in run.recordings if not seen.while_adapting)
         words = describe_run(run.model_copy(update={"recordings": trained}))
         origin = Origin(
             run=self.run.name,

@@ -77,7 +77,7 @@ class TrackRecord:
         work = f"That saves about {5 * round(20 * saved)}% of the work."
         return (
             f"On the last {which} the model had {_accuracy(recent):.0%} of the frames right, and "
-            f"{total.right:,} of {counted(total.segments, 'start')} within half a second. "
+            f"{total.right:,} of {total.segments:,} boundaries within half a second. "
             f"{work if saved > 0.025 and self.saves_work else 'That does not save work yet.'}"
         )
 

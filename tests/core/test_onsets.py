@@ -62,6 +62,23 @@ def test_accepting_hands_a_running_label_back_to_the_suggestions():
     assert drawn(key(layers, 13, "e", watched=True).people) == "ddddddbbbbccce"
 
 
+@pytest.mark.parametrize(("playing", "shown"), [(True, "________ccc"), (False, "___bb___ccc")])
+def test_a_reaction_to_a_short_suggestion_denies_it_but_a_paused_key_ends_it(playing, shown):
+    layers = suggesting(timeline("___bbb__ccc"), near=4)
+    after = onsets.start_label(layers, 5, "", played(layers, 5), playing)
+    assert drawn(after.shown) == shown
+
+
+def test_after_a_denial_the_next_suggestion_stands():
+    layers = key(suggesting(timeline("aaaabbbcccccc")), 5, "a", watched=True)
+    assert drawn(onsets.accept_until(layers, 13, played(layers, 13)).people) == "aaaaaaacccccc"
+
+
+def test_relabelling_a_short_suggestion_spares_the_next():
+    layers = onsets.relabel_so_far(suggesting(timeline("aaaabbbcccccc")), 4, 5, "d")
+    assert drawn(layers.shown) == "aaaadddcccccc"
+
+
 def test_an_action_may_follow_itself():
     layers = key(key(key(suggesting(timeline("........")), 1, "a"), 3, "a"), 5, "")
     assert drawn(layers.people) == ".aa|aa_.."

@@ -84,6 +84,20 @@ def pixels(image):
     return rows[:, : 3 * image.width()].reshape(image.height(), -1, 3).copy()
 
 
+def test_undo_takes_back_a_mark_and_shows_an_older_edit_where_it_was(user, gallery, suggested):
+    project = user.session.project
+    user.session.change_project(lambda _: project["take3"].paint(0, 9, "mix"))
+    wait(user)
+    click(user, clip := gallery.page.clips[0])
+    user.press("Ctrl+Z")
+    assert (gallery.page.answers, labelled_frames(project)) == ({}, 9)
+    user.press("Ctrl+Y")
+    assert gallery.page.answers == {clip: None}
+    user.press("Ctrl+Z Ctrl+Z")
+    assert labelled_frames(project) == 0
+    assert (gallery.is_open, user.session.recording.name) == (False, "take3")
+
+
 def test_a_page_is_judged_undone_and_redone(user, gallery, project, suggested):
     page, steps = list(gallery.page.clips), project.count_steps()
     assert len(page) == 8

@@ -7,6 +7,7 @@ from PySide6.QtGui import QColor
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialog, QSlider, QTextBrowser
 
+from casr_studio import Project
 from casr_studio.core.tracks import CASR
 from tests.gui.users import LEFT, PLAIN
 from tests.predictions import suggest
@@ -59,6 +60,52 @@ def test_enter_plays_accepts_what_played_and_goes_on_to_the_next(reviewing, watc
     user.press("Return")
     assert (people(user), user.session.project["take0"].done) == (runs("a0 b200 c400"), True)
     assert (user.session.recording.name, user.player.speed > 0) == ("take1", True)
+
+
+def test_one_undo_takes_back_the_last_enter_and_returns_there(reviewing, watch):
+    user = reviewing("a0 b200 c400", "c0 a300")
+    user.press("Return")
+    watch(FRAMES - 1)
+    user.press("Return Ctrl+Z")
+    assert (people(user), user.session.project["take0"].done) == (runs(".0"), False)
+    assert (user.session.recording.name, user.player.speed) == ("take0", 0)
+    assert len(user.window.bench.recordings.list.selectedIndexes()) == 1
+
+
+def test_enter_in_a_recording_that_is_done_opens_the_next(reviewing):
+    user = reviewing("a0 b200", "c0 a300")
+    user.press("Ctrl+Shift+A Ctrl+D Return")
+    assert (user.session.recording.name, user.session.project["take0"].done) == ("take1", True)
+
+
+@pytest.mark.parametrize("leaving", ["Esc", "PgDown"])
+def test_leaving_accepts_nothing_but_offers_to(reviewing, watch, leaving):
+    user = reviewing("a0 b200 c400", "c0")
+    user.press("Return")
+    watch(250)
+    user.press(leaving)
+    assert people(user) == runs(".0")
+    user.click("Accept them")
+    assert people(user)[:250] == runs("a0 b200")[:250]
+    assert set(people(user)[270:]) == {"."}
+
+
+def test_quitting_asks_about_what_has_played(reviewing, watch, qtbot):
+    user = reviewing("a0 b200 c400")
+    folder = user.session.folder
+    user.press("Return")
+    watch(250)
+    user.press("Ctrl+Q Return")
+    qtbot.waitUntil(lambda: not user.window.isVisible())
+    with Project.open(folder) as project:
+        assert drawn(project["take0"].people())[:250] == runs("a0 b200")[:250]
+
+
+def test_a_key_takes_no_label_that_is_not_on_show(reviewing):
+    user = reviewing("a0 b200 c400", confidence=0.99)
+    user.go(300)
+    user.press("X")
+    assert (user.window.bench.viewer.captions.chips, people(user)) == ([], runs(".0"))
 
 
 def test_frames_that_were_skipped_are_not_accepted_but_come_back(reviewing, watch):
@@ -166,8 +213,8 @@ def test_the_model_tab_says_how_right_the_first_suggestions_were(reviewing):
     finish(user, "a0 b200 c400")
     finish(user, "a0 b200 c400")
     assert panel.summary.text() == (
-        "On the last 2 new recordings the model had 98% of the frames right, and 5 of 6 starts "
-        "within half a second. That saves about 90% of the work."
+        "On the last 2 new recordings the model had 98% of the frames right, and 5 of 6 "
+        "boundaries within half a second. That saves about 90% of the work."
     )
     assert panel.trend.points == {1: 570 / 600, 2: 1}
     first = panel.labels.topLevelItem(0)

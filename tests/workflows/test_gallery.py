@@ -148,6 +148,17 @@ def test_one_example_finds_its_like_without_a_model(project, truths):
     assert ranked.example.seconds == 3
 
 
+def test_more_like_this_cuts_at_a_models_boundaries(project, truths):
+    start, at = truths["take2"].index("pour"), truths["take0"].index("pour") + 7
+    predict(project, "take0", ["cut"] * at + ["pour"] * 40 + ["cut"] * (FRAMES - at - 40))
+    example = Clip("take2", start, start + 60, project["take2"].media)
+
+    clips = listed(project, Listing.ALIKE, "pour", example=example).clips
+
+    assert ("take0", at, at + 40) in [(own.recording, own.start, own.stop) for own in clips]
+    assert not any(clip.suggested for clip in clips)
+
+
 def test_recordings_whose_features_cannot_be_compared_are_counted(
     project, truths, tmp_path, monkeypatch
 ):

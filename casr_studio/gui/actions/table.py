@@ -51,8 +51,8 @@ def _nudge(c: Controllers, frames: int) -> None:
 
 
 def _accept_all(c: Controllers) -> None:
-    c.review.stop()
     c.editor.accept_all()
+    c.review.stop()
 
 
 # A menu is a list of groups, with a line between them.

@@ -20,7 +20,7 @@ from casr_studio.gui.app.status import StatusBar
 from casr_studio.gui.app.toolbar import ToolBar
 from casr_studio.gui.app.workbench import Workbench
 from casr_studio.gui.controllers.bundle import Controllers
-from casr_studio.gui.dialogs.asking import confirm
+from casr_studio.gui.dialogs.asking import ask_choice, confirm
 from casr_studio.gui.dialogs.tutorial import show_tutorial
 from casr_studio.gui.gallery.page import GalleryPage
 from casr_studio.gui.panels.notices import Notices
@@ -148,7 +148,20 @@ class Window(QMainWindow):
         self.bench.viewer.show_speed()
 
     def _ask_to_quit(self) -> None:
-        if not self.controllers.modeller.is_training:
+        c = self.controllers
+
+        def leave_the_review(choice: str) -> None:
+            if choice == "accept":
+                c.editor.accept_to_playhead()
+            c.review.stop()
+            QTimer.singleShot(0, self, self._ask_to_quit)
+
+        if c.review.unaccepted():
+            c.player.pause()
+            choices = {"accept": "Accept them, and quit", "leave": "Leave them unreviewed"}
+            ask_choice(self, "Quit", c.review.unaccepted(), choices, leave_the_review)
+            return
+        if not c.modeller.is_training:
             self.close()
             return
         text = (
@@ -174,7 +187,8 @@ class Window(QMainWindow):
         self.controllers.transfers.take(paths)
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if event.spontaneous() and self.controllers.modeller.is_training:
+        c = self.controllers
+        if event.spontaneous() and (c.modeller.is_training or c.review.unaccepted()):
             event.ignore()
             self._ask_to_quit()
             return

@@ -60,7 +60,6 @@ class Controllers(QObject):
         session.media_changed.connect(self._open_media)
         self.watching = Watching(session, player)
         self.editor = Editor(session, player, self.watching)
-        self.undoer = Undoer(session, player, self.editor)
         self.navigator = Navigator(session, player)
         self.prompts = Prompts(parent, session, player, self.editor)
         self.review = PlayThrough(
@@ -71,8 +70,8 @@ class Controllers(QObject):
         self.transfers = Transfers(parent, session, self.opener, settings)
         self.modeller = Modeller(parent, session, self.worker, self.opener)
         self.gallery = Gallery(parent, session, player, self.watching, self.editor)
+        self.undoer = Undoer(session, player, self.editor, self.gallery)
         self.gallery.features_needed.connect(self._extract_features)
-        self.gallery.switched.connect(self._note_the_page)
         self.transfers.imported.connect(self.modeller.after_import)
         self.review.finished.connect(self.modeller.keep_up)
         player.failed.connect(self._offer_relinking)
@@ -157,9 +156,6 @@ class Controllers(QObject):
         self.player.seek(self._frames_left_at.get(playing, 0))
         if media.video and media.video.exists() and (problem := media.video_problem):
             self._offer_relinking(f"The picture may not fit the labels: {problem}.")
-
-    def _note_the_page(self) -> None:
-        self.undoer.follows = not self.gallery.is_open
 
     def _extract_features(self) -> None:
         if all(job.quiet for job in self.worker.jobs):

@@ -22,6 +22,8 @@ from casr_studio.workflows.track_record import show_anyway
 
 Change = Callable[[Segmentation], edits.Edit]
 
+_LEAST_LIKELY = 0.02
+
 
 class Editor(QObject):
     """An edit that makes no sense here, such as splitting a gap, is a hint and not an error."""
@@ -96,8 +98,12 @@ class Editor(QObject):
 
     def _start(self, description: str, label: str) -> None:
         frame, watched = self._player.frame, self._acceptable()
-        start = partial(onsets.start_label, frame=frame, label=label, watched=watched)
-        self._key_step = self._store(description, lambda layers: start(layers).track, frame)
+        playing = self._player.speed > 0
+
+        def start(layers: Corrections) -> Track:
+            return onsets.start_label(layers, frame, label, watched, playing).track
+
+        self._key_step = self._store(description, start, frame)
         self._ran_until = frame + 1
 
     def running_span(self) -> tuple[int, int, str] | None:
@@ -117,14 +123,20 @@ class Editor(QObject):
         """Playing changes nothing more, until a label's key is pressed again."""
         self._key_step = None
 
-    def accept_to_playhead(self) -> None:
+    def accept_to_playhead(self) -> int | None:
         """Accept what has played, and let the suggestions take over from a running label."""
         frame, watched = self._player.frame, self._acceptable()
 
         def accept(layers: Corrections) -> Track:
             return onsets.follow_suggestions(onsets.accept_until(layers, frame + 1, watched)).track
 
-        self._store("Accept up to here", accept, frame)
+        return self._store("Accept up to here", accept, frame)
+
+    def unaccepted(self) -> Segmentation:
+        """Mask the frames that have played, and that nothing has settled or is about to."""
+        return edits.without(
+            self._acceptable(), onsets.run_until(self._layers, self._ran_until).settled
+        )
 
     def place_boundary(self, boundary: int, frame: int) -> None:
         """Move a boundary during a review, which accepts what has played up to it."""
@@ -229,20 +241,21 @@ class Editor(QObject):
         return self.nearest_boundary()
 
     def alternatives(self) -> list[tuple[str, float]]:
-        """Return the model's other labels for the target span, likeliest first."""
+        """Return the other labels that the model thinks possible for the target, best first."""
         reviewer = self._session.reviewer
         if reviewer is None or self._session.corrections is None:
             return []
         start, stop = self.target()
         own = self.shown.label_at(start)
-        return [pair for pair in reviewer.alternatives(start, stop) if pair[0] != own]
+        others = (pair for pair in reviewer.alternatives(start, stop) if pair[0] != own)
+        return [pair for pair in others if pair[1] >= _LEAST_LIKELY]
 
     def take_alternative(self, rank: int) -> None:
         others = self.alternatives()
         if others and not self.marked() and self._layers.settled.label_at(self._player.frame):
             self._session.hinted.emit("This frame is reviewed. Press R to relabel it.")
         elif rank >= len(others):
-            self._session.hinted.emit("Train a model to get its other labels for a segment.")
+            self._session.hinted.emit("No other label is offered here. Press R to choose any.")
         elif self._watching.active and not self.marked():
             # The rest of the segment has not played yet, so it only becomes a suggestion.
             label, playhead, watched = others[rank][0], self._player.frame, self._acceptable()

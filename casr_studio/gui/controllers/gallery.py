@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
-from enum import Enum, auto
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -19,6 +18,7 @@ from casr_studio.gui.controllers.gallery_saving import Saver
 from casr_studio.gui.dialogs.finder import find_label
 from casr_studio.gui.jobs.newest_only import NewestOnly
 from casr_studio.gui.player.player import Player
+from casr_studio.gui.state.gallery_page import Page, Seen
 from casr_studio.gui.state.session import Session
 from casr_studio.gui.state.watching import Watching
 from casr_studio.workflows.gallery import Clip, Listing, Query, side_by_side
@@ -29,25 +29,6 @@ if TYPE_CHECKING:
 _PAGES_REMEMBERED = 200
 _MILLISECONDS_TO_PAINT = 40
 """Ranking waits so long, or it would compete with the answer to the key that asked for it."""
-
-
-class Seen(Enum):
-    """How much of a clip has been on the screen. One that is still loading has no entry."""
-
-    NOTHING_TO_SEE = auto()
-    PARTLY = auto()
-    WHOLE = auto()
-
-
-@dataclass
-class Page:
-    query: Query
-    clips: list[Clip] = field(default_factory=list)
-    answers: dict[Clip, str | None] = field(default_factory=dict)
-    """What the user said, of the clips that are not simply the label. None only rejects."""
-    seen: dict[Clip, Seen] = field(default_factory=dict)
-    is_full: bool = False
-    """Whether the list has given it its clips. They then stay, whatever a model says next."""
 
 
 @dataclass
@@ -117,11 +98,11 @@ class Gallery(QObject):
         self._ranking.shutdown()
 
     def toggle(self) -> None:
-        """Open the gallery as it was left or, the first time, on the label at the playhead."""
+        """Open the gallery where work was left or, else, on the label at the playhead."""
         session = self._session
         if self.is_open:
             self.close()
-        elif self.label:
+        elif self.label and (self.page.query.listing is not Listing.ALIKE or self.page.answers):
             self.open(self.page.query.listing, self.label.name)
         elif not session.labels:
             raise InputError("The gallery shows one label's clips. Add a label first.")
@@ -203,21 +184,32 @@ class Gallery(QObject):
 
     def answer(self, clip: Clip, label: str | None) -> None:
         """Say what a clip is instead, or with None only what it is not. Again takes that back."""
-        answers, own = self.page.answers, self.label and self.label.name
+        answers, own = dict(self.page.answers), self.label and self.label.name
         if label == own or (clip in answers and label in (None, answers[clip])):
             answers.pop(clip, None)
         else:
             answers[clip] = label
+        self.page.mark(answers)
         self._note_answers()
 
     def reject_all(self) -> None:
         """Reject the clips without a mark or, if all have one, take the rejections back."""
         answers, clips = self.page.answers, self.page.clips
         if unmarked := [clip for clip in clips if clip not in answers]:
-            answers |= dict.fromkeys(unmarked)
+            self.page.mark(answers | dict.fromkeys(unmarked))
         else:
-            self.page.answers = {clip: own for clip, own in answers.items() if own is not None}
+            self.page.mark({clip: own for clip, own in answers.items() if own is not None})
         self._note_answers()
+
+    def travel(self, back: bool) -> bool:
+        """Undo or redo a mark on the page that is on show, and tell whether there was one."""
+        if moved := self.is_open and self.page.travel(back):
+            self._note_answers()
+        return moved
+
+    def shows(self, step: int) -> bool:
+        """Tell whether undoing or redoing a step changes the page that is on show."""
+        return self.is_open and any(turn.step == step for turn in self._turns)
 
     def note_seen(self, clip: Clip, seen: Seen) -> None:
         if clip in self.page.clips and self.page.seen.get(clip) not in (seen, Seen.WHOLE):

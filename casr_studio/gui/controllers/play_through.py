@@ -1,10 +1,14 @@
 """Reviewing a recording in time order while it plays, and finishing it."""
 
+from functools import partial
+
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
 from casr_studio.analysis.pacing import SLOW, pace_at
 from casr_studio.core import edits
+from casr_studio.core.corrections import Corrections
+from casr_studio.core.tracks import Track
 from casr_studio.core.words import counted
 from casr_studio.gui.controllers.editing import Editor
 from casr_studio.gui.controllers.navigation import Navigator
@@ -14,6 +18,8 @@ from casr_studio.gui.player.player import Player
 from casr_studio.gui.state.session import Session
 from casr_studio.gui.state.watching import Watching
 from casr_studio.project.project import Project
+
+_SECONDS_WORTH_KEEPING = 3
 
 
 class PlayThrough(QObject):
@@ -37,6 +43,7 @@ class PlayThrough(QObject):
         self._pace = SLOW
         player.moved.connect(self._set_pace)
         player.speed_changed.connect(self._note_speed)
+        watching.stopping.connect(self._offer_to_accept)
 
     def go_on(self) -> None:
         """Accept what has played, and play what is left. At the end, go to the next recording."""
@@ -47,15 +54,17 @@ class PlayThrough(QObject):
         if editor.marked() and not self._watching.active:
             editor.accept()
             return
-        was_open = self._next_open() is not None
+        was_open, step = self._next_open() is not None, None
         if self._watching.active or editor.running_span():
             self._watching.note_shown()
-            editor.accept_to_playhead()
+            step = editor.accept_to_playhead()
         frame = self._next_open()
         if frame is not None:
             self._play_from(frame)
         elif was_open or self._watching.active:
-            self._finish()
+            self._finish(extends=step)
+            self._open_next()
+        elif session.recording and session.recording.done:
             self._open_next()
         else:
             session.hinted.emit("Every frame here is reviewed. Ctrl+D marks the recording done.")
@@ -65,18 +74,45 @@ class PlayThrough(QObject):
             self._player.pause()
             self._watching.stop()
 
+    def unaccepted(self) -> str:
+        """Say how much has played without being accepted, if that is worth keeping."""
+        session = self._session
+        if not (self._watching.active and session.recording and session.corrections):
+            return ""
+        frames = self._editor.unaccepted().labelled_frames
+        if frames < session.media.timebase.frames_in(_SECONDS_WORTH_KEEPING):
+            return ""
+        return f"{frames:,} frames of {session.recording.name} have played, and are not accepted."
+
+    def _offer_to_accept(self) -> None:
+        """Leaving accepts nothing, but need not waste the watching."""
+        session, text = self._session, self.unaccepted()
+        recording, layers = session.recording, session.corrections
+        if not text or recording is None or layers is None:
+            return
+        played = self._editor.unaccepted()
+
+        def accept(own: Corrections) -> Track:
+            return own.after(edits.accept(own.shown, edits.without(played, own.settled)))
+
+        def store(_: Project) -> None:
+            name, shown = layers.track.name, layers.suggestion
+            recording.edit("Accept what played", accept, name, suggestion=shown)
+
+        session.tell([text], ("Accept them", partial(session.change_project, store)))
+
     def toggle_done(self) -> None:
         session, recording = self._session, self._session.recording
         assert recording is not None
         self._player.pause()
         if recording.done:
             session.change_project(lambda _: setattr(recording, "done", False))
+            session.hinted.emit(f"{recording.name} is no longer marked done.")
             return
-        if self._watching.active:
-            self._editor.accept_to_playhead()
+        step = self._editor.accept_to_playhead() if self._watching.active else None
         guessed = self._guessed_frames()
         if not guessed:
-            self._finish()
+            self._finish(extends=step)
             return
 
         def finish(choice: str) -> None:
@@ -115,13 +151,13 @@ class PlayThrough(QObject):
         elif self._player.speed <= 0:
             self._player.play(self._navigator.speed)
 
-    def _finish(self, accept: bool = False) -> None:
+    def _finish(self, accept: bool = False, extends: int | None = None) -> None:
         session, recording = self._session, self._session.recording
         assert recording is not None
         self.stop()
 
         def finish(project: Project) -> None:
-            with project.step(f"Mark {recording.name} done"):
+            with project.step(f"Mark {recording.name} done", extends):
                 if accept:
                     self._editor.accept_all()
                 recording.done = True

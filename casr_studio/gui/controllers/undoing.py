@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from casr_studio.gui.controllers.editing import Editor
+from casr_studio.gui.controllers.gallery import Gallery
 from casr_studio.gui.player.player import Player
 from casr_studio.gui.state.session import Session
 from casr_studio.project.project import Project
@@ -10,16 +11,17 @@ from casr_studio.project.steps import Step
 
 
 class Undoer:
-    def __init__(self, session: Session, player: Player, editor: Editor) -> None:
+    def __init__(self, session: Session, player: Player, editor: Editor, gallery: Gallery) -> None:
         self._session, self._player, self._editor = session, player, editor
-        self.follows = True
-        """Whether to open the recording that a step changed. The gallery brings its own page."""
+        self._gallery = gallery
 
     def undo(self) -> None:
-        self._travel(Project.undo, "Undid", "There is nothing to undo.")
+        if not self._gallery.travel(back=True):
+            self._travel(Project.undo, "Undid", "There is nothing to undo.")
 
     def redo(self) -> None:
-        self._travel(Project.redo, "Redid", "There is nothing to redo.")
+        if not self._gallery.travel(back=False):
+            self._travel(Project.redo, "Redid", "There is nothing to redo.")
 
     def go_to(self, step: Step | None) -> None:
         """Undo or redo until a step is the last one applied, or to before the first."""
@@ -33,7 +35,7 @@ class Undoer:
         steps: list[Step | None] = []
         self._session.change_project(lambda project: steps.append(move(project)))
         step = steps[0] if steps else None
-        if step and self.follows:
+        if step and not self._gallery.shows(step.number):
             self._session.set_marks(None, None)
             self._show(step, seek=False)
         self._session.hinted.emit(f"{did}: {step}" if step else nothing)
@@ -43,6 +45,7 @@ class Undoer:
         if session.project and session.recording and step.recording in session.project:
             assert step.recording is not None
             is_elsewhere = step.recording != session.recording.name
+            self._gallery.close()
             session.show_recording(step.recording)
             if step.frame is not None and (seek or is_elsewhere):
                 self._player.seek(step.frame)

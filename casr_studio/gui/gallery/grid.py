@@ -20,9 +20,9 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from casr_studio.core.labels import BACKGROUND_COLOUR
 from casr_studio.gui.controllers.bundle import Controllers
-from casr_studio.gui.controllers.gallery import Seen
 from casr_studio.gui.controllers.navigation import clock
 from casr_studio.gui.gallery.reels import Reel, Reels
+from casr_studio.gui.state.gallery_page import Seen
 from casr_studio.gui.theme import ink_on, theme
 from casr_studio.gui.timeline.painting import faded, label_text
 from casr_studio.workflows.gallery import Clip, Listing

@@ -22,10 +22,10 @@ from casr_studio.core.labels import BLANK
 from casr_studio.core.progress import Progress
 from casr_studio.gui.actions.menus import Actions
 from casr_studio.gui.controllers.bundle import Controllers
-from casr_studio.gui.controllers.gallery import Seen
 from casr_studio.gui.dialogs.finder import find_label
 from casr_studio.gui.gallery import wording
 from casr_studio.gui.gallery.grid import ClipGrid
+from casr_studio.gui.state.gallery_page import Seen
 from casr_studio.gui.theme import theme
 from casr_studio.gui.widgets import menu_text, popup, swatch, text_label
 from casr_studio.workflows.gallery import Clip, Listing

@@ -13,7 +13,6 @@ from casr_studio.gui.theme import ink_on, theme
 from casr_studio.gui.timeline.painting import label_text
 
 _HEIGHT, _GAP = 36, 8
-_LEAST_LIKELY_SHOWN = 0.05
 _SECONDS_AHEAD = 3.0
 
 
@@ -63,9 +62,8 @@ class Captions(QWidget):
         """Offer the model's other labels, each after its key, and name what comes next."""
         c, chips = self._controllers, []
         for rank, (label, share) in enumerate(c.editor.alternatives()[:3], 1):
-            if share >= _LEAST_LIKELY_SHOWN:
-                key = self._actions.key_text(f"alternative_{rank}")
-                chips.append(Chip(key, label_text(label), f"{share:.0%}"))
+            key = self._actions.key_text(f"alternative_{rank}")
+            chips.append(Chip(key, label_text(label), f"{share:.0%}"))
         shown = c.editor.shown
         index = shown.index_at(frame)
         if index is not None and index + 1 < len(shown):

@@ -5,6 +5,7 @@ from typing import Any
 
 from PySide6.QtCore import (
     QAbstractListModel,
+    QItemSelectionModel,
     QModelIndex,
     QPersistentModelIndex,
     QPoint,
@@ -171,7 +172,9 @@ class RecordingsPanel(QFrame):
     def _select_current(self) -> None:
         for number, row in enumerate(self._model.rows):
             if row.name == self._current:
-                self.list.setCurrentIndex(self._model.index(number))
+                # The view itself would add to the selection while Ctrl is held, as for Undo.
+                only = QItemSelectionModel.SelectionFlag.ClearAndSelect
+                self.list.selectionModel().setCurrentIndex(self._model.index(number), only)
 
     def _open(self, index: QModelIndex) -> None:
         if len(self.list.selectedIndexes()) <= 1:

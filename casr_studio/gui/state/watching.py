@@ -10,6 +10,7 @@ from casr_studio.gui.state.session import Session
 
 class Watching(QObject):
     changed = Signal()
+    stopping = Signal()
 
     def __init__(self, session: Session, player: Player) -> None:
         super().__init__(session)
@@ -41,6 +42,7 @@ class Watching(QObject):
 
     def stop(self) -> None:
         if self.active:
+            self.stopping.emit()
             self.active, self.spans = False, []
             if self._session.suggestions.let_go():
                 self._session.refresh()

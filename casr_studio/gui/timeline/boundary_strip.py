@@ -101,10 +101,11 @@ class BoundaryStrip(QWidget):
         painter.fillRect(box, QColor(theme().well))
         image = self.thumbnails.image(frame, 0)
         if image is not None:
-            size = box.size().scaled(QSizeF(image.size()), Qt.AspectRatioMode.KeepAspectRatio)
-            source = QRectF(QPointF(), size)
-            source.moveCenter(QRectF(image.rect()).center())
-            painter.drawImage(box, image, source)
+            size = QSizeF(image.size()).scaled(box.size(), Qt.AspectRatioMode.KeepAspectRatio)
+            whole = QRectF(QPointF(), size)
+            whole.moveCenter(box.center())
+            whole.moveTop(box.top())
+            painter.drawImage(whole, image)
         else:
             painter.setPen(QColor(theme().faint))
             painter.drawText(box, Qt.AlignmentFlag.AlignCenter, f"{frame:,}")

@@ -128,7 +128,7 @@ class Lanes(Strip):
 
     def _invitation(self) -> str:
         if self.session.labels:
-            return "Press Enter to play, and a label's key as each action begins"
+            return "Enter plays the video. Press a label's key as each action begins"
         return "Press T and type an action's name to start it here, or drag over a span first"
 
     def _draw_header(self, painter: QPainter, area: QRectF, lane: Lane) -> None:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QImage, QPainter, QPainterPath, QPixmap, QPolygonF
 
-from casr_studio.core.labels import BACKGROUND_COLOUR, BLANK
+from casr_studio.core.labels import BACKGROUND_COLOUR, BLANK, rgb
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.gui.state.viewport import GUTTER, Viewport
 from casr_studio.gui.theme import ink_on, theme
@@ -116,8 +116,10 @@ def draw_names(
             f"✎ {label}" if note else label, Qt.TextElideMode.ElideRight, int(box.width())
         )
         striped = settled is not None and settled.index_at(start + (stop - start) // 4) is None
-        ink = ink_on(QColor(colours.get(label, BACKGROUND_COLOUR)))
-        painter.setPen(QColor(theme().text) if striped else ink)
+        fill = np.array(rgb(colours.get(label, BACKGROUND_COLOUR)))
+        if striped:
+            fill = (2 * fill + rgb(theme().well)) // 3
+        painter.setPen(ink_on(QColor(*fill.tolist())))
         if len(text) > 4 or not text.endswith("…"):
             painter.drawText(box, Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine, text)
 

@@ -3,13 +3,14 @@
 from typing import Any
 
 from casr_studio.core.tracks import Role
-from casr_studio.formats.events import BareEvent
+from casr_studio.formats.events import UNNAMED, BareEvent
 from casr_studio.formats.labels.export import Export
 from casr_studio.formats.parsing.source import Source
 from casr_studio.formats.parsing.text import write_json
 from casr_studio.formats.sheet import Sheet
 
 _NAME_KEYS = ("label", "label_name", "class", "class_name", "name", "action", "category")
+_ID_KEYS = ("label_id", "class_id")
 
 
 def read(source: Source) -> list[Sheet] | None:
@@ -24,17 +25,24 @@ def read(source: Source) -> list[Sheet] | None:
         if found and isinstance(found, list):
             duration = float(about.get("duration") or 0) or None
             details = {"video_path": video, "duration_seconds": duration, "role": role}
-            sheets.append(source.sheet(list(map(_event, found)), in_seconds=True, **details))
+            try:
+                events = list(map(_event, found))
+            except (KeyError, TypeError, ValueError):
+                events = []
+                details["problem"] = (
+                    f"{source.name} ({video}) has an annotation whose 'segment' is not a start "
+                    "and an end in seconds. Correct it."
+                )
+            sheets.append(source.sheet(events, in_seconds=True, **details))
     return sheets
 
 
 def _event(item: dict[str, Any]) -> BareEvent:
     start, stop = item["segment"]
     note = f"score {item['score']}" if "score" in item else ""
-    label = str(item.get("label", ""))
-    if label.isdigit() or not label:
-        names = (item[key] for key in _NAME_KEYS if isinstance(item.get(key), str))
-        label = next((name for name in names if not name.isdigit()), None) or str(item["label"])
+    given = [item[key] for key in (*_NAME_KEYS, *_ID_KEYS) if item.get(key) not in (None, "")]
+    names = (value for value in given if isinstance(value, str) and not value.isdigit())
+    label = next(names, str(given[0]) if given else UNNAMED)
     return float(start), float(stop), label, "", note
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from casr_studio.core.errors import InputError
 from casr_studio.formats.events import UNLABELLED_WORD, Event, Events
 from casr_studio.formats.parsing.source import Source
+from casr_studio.formats.parsing.table import key_of
 from casr_studio.formats.parsing.times import number
 from casr_studio.formats.sheet import Sheet
 
@@ -20,15 +21,14 @@ _USUAL_RATE = 30
 
 
 def read(source: Source) -> list[Sheet] | None:
-    if not source.head.lstrip().lower().startswith("bento annotation file"):
+    if not key_of(source.head.lstrip()).startswith("bentoannotationfile"):
         return None
-    events = Events.of(_bouts(source))
+    bouts, in_seconds = _bouts(source)
+    events = Events.of(bouts)
     rate = _stated(source, "framerate")
-    edges = events.edges
-    if (edges % 1).any():
-        edges = np.round(edges * (rate or _USUAL_RATE))
+    edges = np.round(events.edges * (rate or _USUAL_RATE)) if in_seconds else events.edges
     events = events.at(edges - [[1], [0]])
-    first, last = _stated(source, "start frame") or 1, _stated(source, "stop frame") or 0
+    first, last = _bound(source, "start", rate) or 1, _bound(source, "stop", rate) or 0
     if len(events) and not last % 1 and events.edges.max() <= last:
         before = (0, min(first - 1, events.edges.min()))
         spans = [span for span in (before, (last, np.inf)) if span[0] < span[1]]
@@ -46,8 +46,17 @@ def _stated(source: Source, what: str) -> float | None:
     return number(found[1]) if found else None
 
 
-def _bouts(source: Source) -> list[Event]:
-    events, channel, behaviour = [], None, ""
+def _bound(source: Source, edge: str, rate: float | None) -> float | None:
+    """Return the first or last frame that was annotated, which newer files give as a time."""
+    seconds = _stated(source, f"{edge} time")
+    if seconds is None:
+        return _stated(source, f"{edge} frame")
+    return round(seconds * (rate or _USUAL_RATE))
+
+
+def _bouts(source: Source) -> tuple[list[Event], bool]:
+    """Also tell whether they are in seconds, which BENTO tells by a point in any of the cells."""
+    events, channel, behaviour, in_seconds = [], None, "", False
     for line_number, line in enumerate(map(str.strip, source.lines()), 1):
         if heading := _CHANNEL.fullmatch(line):
             channel, behaviour = heading[1], ""
@@ -61,4 +70,5 @@ def _bouts(source: Source) -> list[Event]:
                     "stop. Correct it, or save the file again from BENTO."
                 )
             events.append(Event(start, stop, behaviour, channel))
-    return events
+            in_seconds |= "." in line or bool(start % 1 or stop % 1)
+    return events, in_seconds

@@ -14,6 +14,8 @@ from casr_studio.formats.sheet import Sheet
 
 _NOTE = "note"
 _DEFAULT = "TEMPORAL-SEGMENTS"
+_PLACEHOLDER = "_DEFAULT"
+"""What VIA calls a timeline that nobody has named."""
 _TEXT, _CHECKBOX, _SELECT = 1, 2, 4
 
 _Item = tuple[str, list[Any], list[Any], dict[str, Any]]
@@ -77,6 +79,7 @@ def _sheets(source: Source, items: Iterable[_Item], attributes: dict[str, Any]) 
             else:
                 track = "" if name == _DEFAULT else str(name)
                 labels += [(str(options.get(choice, choice)), track) for choice in chosen if choice]
+        labels = [pair for pair in labels if pair[0] != _PLACEHOLDER] or labels
         for label, track in labels or [(UNNAMED, "")]:
             videos.append(video)
             events.append((float(times[0]), float(times[-1]), label, track, note))

@@ -27,6 +27,8 @@ _ALSO_MEASURES = {"t", "position", "no", "sample", "row", "ms", "fr"}
 CLOCKS = re.compile(
     r"(unix|epoch|elapsed)?(timestamp|time|t|datetime|date|seconds|millis)(elapsed)?(in)?(?P<unit>s|secs?|seconds|ms|millis(econds)?|us|µs|ns)?"
 )
+NAMED_CLOCKS = re.compile(r"[a-z]+?time(stamp)?(in)?(?P<unit>s|secs?|seconds|ms|msec|us|ns)?")
+"""Headings such as 'Recording time', which tell the time only where they rise steadily."""
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,17 @@ def layout_of(source: Source, *, first_release: bool = False) -> Layout | None:
         if key_of(best.header[column]) in columns.SURE_LABEL
         and all(is_blank(row[column]) for row in best.sample)
     ]
-    features = [column for column in best.features if column not in late]
-    return replace(best, features=features, texts=best.texts + late) if features else None
+    clocks = best.clocks or [column for column in best.features if _is_named_clock(best, column)]
+    features = [column for column in best.features if column not in late + clocks]
+    if not features:
+        return None
+    return replace(best, features=features, clocks=clocks, texts=best.texts + late)
+
+
+def _is_named_clock(layout: Layout, column: int) -> bool:
+    if not NAMED_CLOCKS.fullmatch(key_of(layout.header[column])):
+        return False
+    return _is_steady([measurement(row[column]) or 0 for row in layout.sample])
 
 
 def _merit(layout: Layout) -> tuple[bool, int]:

@@ -28,7 +28,7 @@ Rows = Iterator[tuple[int, Row]]
 MOST_CELLS = 30_000_000
 MISSING = frozenset({"NA", "<NA>", "NaN", "nan", "#N/A", "NULL"})
 """What R, pandas and spreadsheets write for no value."""
-_END = "\0"
+_END = "\uffff"
 # A spreadsheet runs what starts with one of these signs, and readers trim spaces.
 _UNSAFE = re.compile(r"\A'*[=+\-@\s]|\s\Z")
 
@@ -65,8 +65,8 @@ def is_blank(cell: str) -> bool:
 
 
 def is_remark(row: Row) -> bool:
-    """Tell a comment, or the line of frequencies that Audacity puts under a label."""
-    return row[0] == "\\" or (row[0][:1] == "#" and not "".join(row[1:]).strip(" \t"))
+    """Tell a comment, a code fence, or the line of frequencies under an Audacity label."""
+    return row[0] == "\\" or (row[0].startswith(("#", "```")) and not "".join(row[1:]).strip(" \t"))
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Table:
         table = cls(file, header, [], lines, row_word=row_word)
         for line, row in rows:
             # Files joined end to end repeat the header.
-            if row == header or (row[0][:1] in "#\\" and is_remark(row[:1] if spaced else row)):
+            if row == header or (row[0][:1] in "#\\`" and is_remark(row[:1] if spaced else row)):
                 continue
             lines.append(line)
             if len(row) < width:

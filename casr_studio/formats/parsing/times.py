@@ -28,9 +28,9 @@ def number(cell: str, grouping: str = "", fps: float | None = None) -> float | N
         if fps and (code := _TIMECODE.fullmatch(text)):
             whole = number(code[1])
             return None if whole is None else whole + int(code[2]) / fps
-        if clock := _CLOCK.fullmatch(text) or _SPELLED.fullmatch(text.lower()):
+        if clock := _CLOCK.fullmatch(text.removeprefix("-")) or _SPELLED.fullmatch(text.lower()):
             hours, minutes, seconds = (float(part or 0) for part in clock.groups())
-            return 3600 * hours + 60 * minutes + seconds
+            return (3600 * hours + 60 * minutes + seconds) * (-1 if text[0] == "-" else 1)
         value = float(text)
     except ValueError:
         return None

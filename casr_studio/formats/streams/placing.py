@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from casr_studio.formats.parsing.layout import CLOCKS, Layout
+from casr_studio.formats.parsing import columns
+from casr_studio.formats.parsing.layout import CLOCKS, NAMED_CLOCKS, Layout
 from casr_studio.formats.parsing.table import key_of
 
 Floats = NDArray[np.float64]
 
 _PER_SECOND = {"s": 1.0, "m": 1e3, "u": 1e6, "μ": 1e6, "n": 1e9}
+_UNITS_PER_SECOND = {"seconds": 1.0, "milliseconds": 1e3, "minutes": 1 / 60}
 _MOST_DRIFT_SECONDS = 0.25
 
 
@@ -31,7 +33,7 @@ def clock_of(layout: Layout, column: int, times: Floats, *, extend: bool) -> Clo
     pace = np.median(np.diff(times[known]) / np.diff(known)) if extend else 0
     times = np.interp(rows, known, times[known]) + pace * (rows - rows.clip(known[0], known[-1]))
     key, per_second = key_of(layout.header[column]), None
-    if clock := CLOCKS.fullmatch(key):
+    if clock := CLOCKS.fullmatch(key) or NAMED_CLOCKS.fullmatch(key):
         unit = clock["unit"] or ("m" if "millis" in key else "s" if "seconds" in key else "")
         if unit:
             per_second = _PER_SECOND[unit[0]]
@@ -39,6 +41,8 @@ def clock_of(layout: Layout, column: int, times: Floats, *, extend: bool) -> Clo
             per_second = 1000.0 ** math.floor(math.log10(times.min()) / 3 - 3)
         elif np.median(abs(np.diff(times))) < 1 or (extend and ":" in layout.sample[-1][column]):
             per_second = 1.0
+    elif extend:
+        per_second = _UNITS_PER_SECOND.get(columns.moment_unit(key) or "")
     return Clock(times, per_second)
 
 

@@ -1,5 +1,6 @@
 """An outside model's class probabilities."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ from casr_studio.formats.streams.features import open_features
 from casr_studio.formats.streams.readers import read_stream
 from casr_studio.formats.streams.stream import Wanted
 
+_CHANCE_OF = re.compile(r"(?:p|prob|probability|score|logit)[_. :-](.+)", re.IGNORECASE)
+
 
 def sums_to_one(rows: NDArray[Any]) -> bool:
     """Tell whether each row is a distribution over several classes."""
@@ -26,9 +29,11 @@ def sums_to_one(rows: NDArray[Any]) -> bool:
 
 
 def class_headings(path: Path) -> tuple[str, ...]:
-    """Return the names over a table's columns. An array has none."""
+    """Return the names over a table's columns, less any 'prob_' on all. An array has none."""
     is_table = path.suffix.lower() in TABLE_SUFFIXES
-    return read_stream(path, Wanted(labelled=False)).columns if is_table else ()
+    headings = read_stream(path, Wanted(labelled=False)).columns if is_table else ()
+    names = tuple(match[1] for match in map(_CHANCE_OF.fullmatch, headings) if match)
+    return names if len(set(names)) == len(headings) else headings
 
 
 def read_probabilities(

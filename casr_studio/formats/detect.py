@@ -18,7 +18,7 @@ from casr_studio.formats.labels.tables import onsets
 from casr_studio.formats.mapping import read_mapping
 from casr_studio.formats.names import LABEL_SUFFIXES, TABLE_SUFFIXES, VIDEO_SUFFIXES
 from casr_studio.formats.options import ReadOptions
-from casr_studio.formats.parsing.answers import Answers, answers_in
+from casr_studio.formats.parsing.answers import Answers, answers_in, span_columns
 from casr_studio.formats.parsing.damage import refusing_damage
 from casr_studio.formats.parsing.layout import read_columns
 from casr_studio.formats.parsing.source import HEAD_CHARACTERS, Source
@@ -212,6 +212,11 @@ def _numbers(source: Source, answers: Answers) -> Finding | None:
     readings = {Kind.FEATURES: "Every column of numbers is a feature"}
     if answers.classes or answers.marks:
         readings[Kind.LABELS] = f"Only the labels in {names}"
+    if answers.has_counts:
+        doubt = f"{source.name} has small counts, {names}, which may be events or features."
+        return Finding(Kind.FEATURES, readings, doubt)
+    if span_columns(layout):
+        return Finding(Kind.LABELS, {**readings, Kind.LABELS: "A start, an end and a label"})
     if not answers.measured:
         if layout.headed:
             return Finding(Kind.LABELS, readings)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,7 @@ from casr_studio.formats.parsing.source import Source
 from casr_studio.formats.parsing.table import is_blank, key_of
 
 _MOST_MARKS = 1000
+_MOST_BESIDE_SPANS = 4
 _OF_A_POINT = re.compile(rf"(^|[_. ])([xyz]|{'|'.join(columns.SCORE)})$", re.IGNORECASE)
 
 Values = Mapping[int, NDArray[np.float64]]
@@ -33,6 +35,8 @@ class Answers:
     chances: list[int]
     """A classifier's probabilities for the marks."""
     measured: list[int]
+    has_counts: bool = False
+    """Whether some marks exceed 1, as where BORIS counts the point events in each row."""
 
     @property
     def beside_poses(self) -> bool:
@@ -63,6 +67,8 @@ def sort_columns(layout: Layout, values: Values) -> Answers:
     keys = [key_of(heading) for heading in layout.names]
     classes = [column for column in layout.texts if keys[column] in columns.SURE_LABEL]
     classes += [c for c in layout.features if keys[c] in columns.SURE_LABEL and _in_runs(values[c])]
+    if not classes and _are_counts(layout, values):
+        return Answers(layout, [], sorted(layout.features), [], [], has_counts=True)
     marks: dict[str, int] = {}
     chances = []
     for column in sorted(layout.features, reverse=True)[:_MOST_MARKS] if not classes else ():
@@ -93,6 +99,38 @@ def _sampled(cell: str) -> float:
 
 def _is_marks(values: NDArray[np.float64]) -> bool:
     return bool(np.isin(values[~np.isnan(values)], (-1, 0, 1)).all())
+
+
+def _are_counts(layout: Layout, values: Values) -> bool:
+    """Tell a timed table of whole numbers that are mostly, but not all, 0 and 1."""
+    if not layout.headed or not layout.clocks:
+        return False
+    for column in layout.features:
+        own = values[column]
+        if not (np.isfinite(own) & (own >= 0) & (own == own.round())).all():
+            return False
+        if 4 * np.count_nonzero(own > 1) > len(own):
+            return False
+    return any((values[column] > 1).any() for column in layout.features)
+
+
+def span_columns(layout: Layout) -> tuple[int, int] | None:
+    """Find two neighbours beside text that take turns to rise, as starts and ends do.
+
+    Spans of one length are a sensor's windows.
+    """
+    numbers = sorted(layout.features + layout.clocks)
+    if not (layout.headed and layout.texts and len(layout.sample) > 1):
+        return None
+    for pair in pairwise(numbers) if len(numbers) <= _MOST_BESIDE_SPANS else ():
+        steps = np.diff([_sampled(row[column]) for row in layout.sample for column in pair])
+        lengths, gaps = steps[::2], steps[1::2]
+        if (lengths[:-1] + gaps == 1).all():
+            continue  # The first only numbers the rows.
+        are_rising = (lengths > 0).all() and (gaps >= 0).all()
+        if are_rising and pair[1] in layout.features and np.ptp(lengths) > 0.1 * lengths.max():
+            return pair
+    return None
 
 
 def _in_runs(values: NDArray[np.float64]) -> bool:

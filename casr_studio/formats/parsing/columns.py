@@ -11,11 +11,17 @@ LABEL = (
     *(*_NAMES, "step", "event", "annotation", "category", "state", "code", "tag", "task", "verb"),
     *("value", "text", "name", *_IDS),
 )
-SURE_LABEL = (*_NAMES, "annotation", *_IDS)
+_COMPOUNDS = tuple(
+    subject + part
+    for subject in ("action", "activity", "behavior", "behaviour", "class", "gesture", "phase")
+    for part in ("label", "name", "id", "code")
+)
+_ANSWERS = ("annotation", "groundtruth", "target", "syllable", "motif", "cluster")
+SURE_LABEL = (*_NAMES, *_IDS, *_COMPOUNDS, *_ANSWERS)
 """The headings that mean labels even beside measurements."""
 OTHER_LABEL = re.compile(
     r"(label|class|action|activity|behaviou?r|gesture|phase|event|category|step)"
-    r"(name|text|type|class|cls|id|idx|index)|type"
+    r"(label|name|text|type|class|cls|code|id|idx|index)|type"
 )
 """Further headings of labels, which tables of measurements have always kept as features."""
 TRACK = ("track", "tier", "subject", "annotator", "rater", "coder", "observer", "layer")
@@ -25,6 +31,7 @@ VIDEO = (
     *("video", "videoid", "videoname", "videofile", "recording", "file", "filename"),
     *("mediafile", "media", "clip"),
 )
+OTHER_VIDEO = re.compile(r"(video|movie|recording|youtube)(file)?(name|path|id|url)?")
 
 _UNITS = {
     "frames": r"f|fr|frames?(?:no|number|index|idx|id)?",
@@ -37,8 +44,9 @@ _EDGES = {
     "stop": r"stop|end|offset|to|until|finish|last|out",
     "duration": r"duration|dur|length",
 }
+_FRAME_COUNTS = ("nframes", "numframes")
 _UNIT = "|".join(_UNITS.values())
-_SUBJECT = r"(?:temporal)?(?:segment|event|action)?"
+_SUBJECT = r"(?:temporal)?(?:segment|event|action|activity|behaviou?r|bout|phase|interval)?"
 _HEADINGS = {
     edge: re.compile(rf"{_SUBJECT}(time|t|{_UNIT})?(?:{words})(time|t)?(?:in)?({_UNIT})?")
     for edge, words in _EDGES.items()
@@ -52,6 +60,8 @@ def edge_columns(keys: list[str], edge: str) -> dict[str, int]:
     for column, key in enumerate(keys):
         if match := _HEADINGS[edge].fullmatch(key):
             columns.setdefault(_unit(match[3] or match[1] or match[2]), column)
+        elif edge == "duration" and key in _FRAME_COUNTS:
+            columns.setdefault("frames", column)
     return columns
 
 
@@ -71,7 +81,9 @@ def moment_column(keys: list[str]) -> tuple[int, str] | None:
 
 
 def is_time_heading(key: str) -> bool:
-    return moment_unit(key) is not None or any(form.fullmatch(key) for form in _HEADINGS.values())
+    if key in _FRAME_COUNTS or moment_unit(key) is not None:
+        return True
+    return any(form.fullmatch(key) for form in _HEADINGS.values())
 
 
 def _unit(word: str | None) -> str:

@@ -6,11 +6,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from casr_studio.core.errors import InputError
 from casr_studio.core.words import counted
 from casr_studio.formats.events import Event, Events
-from casr_studio.formats.labels.tables import segments
+from casr_studio.formats.labels.tables import onsets, segments
 from casr_studio.formats.labels.tables.units import TypedSheet
 from casr_studio.formats.parsing import columns
 from casr_studio.formats.parsing.source import Source, by_video
@@ -23,8 +24,9 @@ _FLAGS = {
     **dict.fromkeys(("stop", "statestop", "end", "offset"), STOP),
     **dict.fromkeys(("point", "statepoint"), POINT),
 }
-_FLAG_KEYS = ("eventtype", "status", "type", "event", "edge")
+_FLAG_KEYS = ("eventtype", "status", "type", "event", "edge", "action", "state")
 _OBSERVER_TIMES = ("timerelativesf", "timerelativehmsf", "timerelativehms")
+_OBSERVER_DURATIONS = ("durationsf", "durationhmsf")
 
 
 class Mark(NamedTuple):
@@ -85,26 +87,59 @@ def read_observer(source: Source) -> list[Sheet] | None:
     )
     if table is None:
         return None
-    times = table.numbers(table.find(*_OBSERVER_TIMES) or 0).tolist()
+    clock = table.find(*_OBSERVER_TIMES) or 0
+    column = table.find(*_OBSERVER_DURATIONS)
+    if column is None and "eventtype" not in table.keys:
+        # Nothing says how long a behaviour lasts, so the rows are changes or points.
+        headings = {table.keys[clock]: "time (s)", "observation": "video"}
+        header = map(headings.get, table.keys, table.header)
+        renamed = table.with_columns(zip(header, table.columns, strict=True))
+        return onsets.read_table(source, renamed, [])
+    times = table.numbers(clock).tolist()
     flags = [_FLAGS.get(key_of(text), "") for text in table.texts(table.find("eventtype"))]
     texts = [table.texts(table.find(key)) for key in ("behavior", "subject")]
     marks = list(
         map(Mark, times, flags, *texts, *(notes_under(table, w) for w in ("modifier", "comment")))
     )
-    column = table.find("durationsf")
-    durations = None if column is None else np.nan_to_num(table.numbers(column, blanks=True))
+    logs = table.texts(table.find("eventlog"))
+    durations = None if column is None else table.numbers(column, blanks=True)
     sheets = []
     for observation, indices in by_video(table.texts(table.find("observation"))).items():
-        rows = [row for row in indices.tolist() if marks[row].label]
+        own = {row: marks[row] for row in indices.tolist() if marks[row].label}
+        if len({logs[row] for row in own}) > 1:
+            own = {
+                row: mark._replace(track=" / ".join(filter(None, [logs[row], mark.track])))
+                for row, mark in own.items()
+            }
         sheet = source.sheet([], in_seconds=True, video_path=observation)
-        if durations is None:
-            events, notes = paired((marks[row] for row in rows), sheet.subject)
-        else:  # Filtered exports keep only the starts.
-            kept = ((marks[row], durations[row]) for row in rows if flags[row] != STOP)
-            events = [Event(m.time, m.time + d, m.label, m.track, note_of(*m[4:])) for m, d in kept]
-            notes = []
+        try:
+            events, notes = _observed(own, durations, sheet.subject)
+        except InputError as error:
+            sheets.append(replace(sheet, problem=str(error)))
+            continue
+        if table.keys[clock] == "timerelativehms":
+            notes.append(f"{source.name} gives whole seconds. Export Time_Relative_sf for more.")
         sheets += [replace(sheet, events=Events.of(events), notes=tuple(notes))] if events else []
     return sheets
+
+
+def _observed(
+    marks: dict[int, Mark], durations: NDArray[np.float64] | None, subject: str
+) -> tuple[list[Event], list[str]]:
+    """Go by each row's duration where all starts have one, as filtered exports lack the stops."""
+    starts = [row for row, mark in marks.items() if mark.flag == START]
+    has_stops = any(mark.flag == STOP for mark in marks.values())
+    if durations is None or (has_stops and np.isnan(durations[starts]).any()):
+        return paired(marks.values(), subject)
+    events, endless = [], []
+    for row, mark in marks.items():
+        if mark.flag == START and np.isnan(durations[row]):
+            endless.append(mark)
+        elif mark.flag != STOP:
+            stop = mark.time + (0 if np.isnan(durations[row]) else durations[row])
+            events.append(Event(mark.time, stop, mark.label, mark.track, note_of(*mark[4:])))
+    running, notes = paired(endless, subject)
+    return events + running, notes
 
 
 def read(source: Source) -> list[Sheet] | None:
@@ -113,11 +148,16 @@ def read(source: Source) -> list[Sheet] | None:
     def is_header(keys: list[str]) -> bool:
         return not set(keys).isdisjoint(_FLAG_KEYS) and columns.moment_column(keys) is not None
 
+    if (found := source.find_header(is_header)) is None:
+        return None
+    (_, rows), index = found
+    if not any(key_of(cell) in _FLAGS for row in rows[index + 1 :][:3] for cell in row):
+        return None
     table = source.table(is_header)
     for column, key in enumerate(table.keys if table else ()):
         assert table is not None
         flags = [_FLAGS.get(key_of(text)) for text in table.texts(column) if key in _FLAG_KEYS]
-        if None not in flags and STOP in flags:
+        if None not in flags and STOP in flags and len(table.keys) > 2:
             others = list(zip(table.header, table.columns, strict=True))
             del others[column]
             return _flagged(source, table.with_columns(others), list(map(str, flags)))

@@ -17,14 +17,18 @@ from casr_studio.formats.parsing.table import Row, Table
 from casr_studio.formats.parsing.times import is_time
 from casr_studio.formats.sheet import MOST_FRAMES, Sheet
 
+_LABEL_KEYS = frozenset({*columns.LABEL, *columns.SURE_LABEL})
+_TICKS = frozenset({"x", "y", "yes", "✓", "✔"})
+_NO_TICKS = frozenset({"", "-", "n", "no"})
+
 
 def is_header(keys: list[str]) -> bool:
-    return columns.moment_column(keys) is not None and any(key in columns.LABEL for key in keys)
+    return columns.moment_column(keys) is not None and not _LABEL_KEYS.isdisjoint(keys)
 
 
 def read(source: Source) -> list[Sheet] | None:
     table = source.table(is_header)
-    return None if table is None else _sheets(source, table, [])
+    return None if table is None else read_table(source, table, [])
 
 
 def read_categories(source: Source) -> list[Sheet] | None:
@@ -40,17 +44,32 @@ def read_categories(source: Source) -> list[Sheet] | None:
     ):
         return None
     if source.options.label_column is not None:
-        return _sheets(source, table, [])
+        return read_table(source, table, [])
+    spellings = {text.lower() for own in texts.values() for text in set(own)}
+    are_ticks = spellings <= _TICKS | _NO_TICKS
+    if are_ticks:  # The headings are the labels then.
+        texts = {
+            column: [table.header[column] * (text.lower() in _TICKS) for text in own]
+            for column, own in texts.items()
+        }
     rows = (
         (line, [row[0], table.header[column], label])
         for column in named
         if any(texts[column])
         for line, row, label in zip(table.lines, table.rows, texts[column], strict=True)
     )
-    return _sheets(source, Table.of(source.name, [table.header[0], "track", "label"], rows), [])
+    stacked = Table.of(source.name, [table.header[0], "track", "label"], rows)
+    sheets = read_table(source, stacked, [])
+    return list(map(_on_one_track, sheets)) if are_ticks else sheets
 
 
-def _sheets(source: Source, table: Table, notes: list[str]) -> list[Sheet]:
+def _on_one_track(sheet: Sheet) -> Sheet:
+    events = dict.fromkeys(event._replace(track="") for event in sheet.events)
+    return replace(sheet, events=Events.of(list(events)))
+
+
+def read_table(source: Source, table: Table, notes: list[str]) -> list[Sheet]:
+    """Read a table whose headings `is_header` accepts, into a sheet per video."""
     if not table.lines:
         return []
     column, unit = columns.moment_column(table.keys) or (0, "")
@@ -113,7 +132,7 @@ def read_headless(source: Source) -> list[Sheet] | None:
     table = source.table_from(split, len(titles), ["position", "label"])
     if split == " " and any(is_time(row[1].split(" ")[0]) and " " in row[1] for row in table.rows):
         return None  # Columns of numbers, which no heading explains.
-    return _sheets(source, table, title_notes(source, titles))
+    return read_table(source, table, title_notes(source, titles))
 
 
 def _stride(events: list[Event]) -> float | None:

@@ -10,8 +10,10 @@ from casr_studio.core.errors import AmbiguousError, InputError
 from casr_studio.core.words import listed
 from casr_studio.formats.labels.tables import segments
 from casr_studio.formats.labels.tables.units import Numbering
+from casr_studio.formats.parsing.answers import span_columns
+from casr_studio.formats.parsing.layout import layout_of
 from casr_studio.formats.parsing.source import Source
-from casr_studio.formats.parsing.table import Row, Table, is_remark
+from casr_studio.formats.parsing.table import Row, Table, is_remark, key_of
 from casr_studio.formats.parsing.text import split_lines
 from casr_studio.formats.parsing.times import is_time, number
 from casr_studio.formats.sheet import Sheet
@@ -24,6 +26,7 @@ _MOST_TITLE_ROWS = 5
 def read(source: Source) -> list[Sheet] | None:
     found = _dashed(source) or _separated(source)
     if found is None:
+        _ask_for_columns(source)
         return None
     table, titles = found
     numbering = Numbering()
@@ -39,6 +42,24 @@ def read(source: Source) -> list[Sheet] | None:
         )
         return [replace(s, is_part=True) for s in segments.read_table(source, table, notes=titles)]
     return segments.read_table(source, table, numbering, titles)
+
+
+def _ask_for_columns(source: Source) -> None:
+    """Ask about a table that seems to hold starts and ends among other numbers."""
+    layout = layout_of(source)
+    if layout is None or (pair := span_columns(layout)) is None:
+        return
+    start, end = pair
+    row, choices = layout.sample[0], {}
+    for label in layout.texts:
+        roles = {start: "start", end: "end", label: "label"}
+        header = (roles.get(c) or key_of(heading) for c, heading in enumerate(layout.header))
+        choices[",".join(header)] = f"{row[label].strip()!r} runs from {row[start]} to {row[end]}"
+    raise AmbiguousError(
+        f"{source.name} has no headings that CASR Studio knows for a start and an end.",
+        "columns",
+        choices,
+    )
 
 
 def title_notes(source: Source, rows: list[Row]) -> list[str]:
@@ -126,16 +147,17 @@ def _check_ends(table: Table, headings: Row | None) -> None:
     if doubtful:
         start, second = known[-1]
         said = f"headed {headings[column + 1].strip()!r}" if headings else "of second times"
-        ends = ",".join(table.header[:3])
+        header = table.header[:3]
+        lasting = ["duration" if heading == "end" else heading for heading in header]
+        choices = {",".join(lasting): f"The last runs from {start:g} to {start + second:g}"}
+        if (seconds < starts).all():
+            header[column : column + 2] = "end", "start"
+            start, second = second, start
+        choices[",".join(header)] = f"The last runs from {start:g} to {second:g}"
         raise AmbiguousError(
             f"{table.file} does not say whether its column {said} holds ends or durations.",
             "columns",
-            {
-                ends.replace(
-                    "end", "duration"
-                ): f"The last runs from {start:g} to {start + second:g}",
-                ends: f"The last runs from {start:g} to {second:g}",
-            },
+            choices,
         )
 
 

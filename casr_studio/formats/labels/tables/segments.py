@@ -13,7 +13,8 @@ from casr_studio.core.segmentation import Ints
 from casr_studio.core.words import counted
 from casr_studio.formats.events import Events
 from casr_studio.formats.labels.tables import sources
-from casr_studio.formats.labels.tables.units import Numbering, TypedSheet, shown_ends
+from casr_studio.formats.labels.tables.units import SECONDS_PER, Numbering, TypedSheet, shown_ends
+from casr_studio.formats.names import VIDEO_SUFFIXES
 from casr_studio.formats.parsing import columns
 from casr_studio.formats.parsing.source import Source, by_video
 from casr_studio.formats.parsing.table import Table, is_blank, key_of
@@ -21,7 +22,9 @@ from casr_studio.formats.parsing.times import grouping_mark, is_time, is_timecod
 from casr_studio.formats.sheet import Sheet
 
 _UNKNOWN = Numbering()
+_VIDEO_ENDINGS = tuple(VIDEO_SUFFIXES)
 _PREFERRED = ("seconds", "milliseconds", "time", "minutes", "frames", "")
+_NOT_SECONDS = ("milliseconds", "minutes", "frames")
 
 
 class Span(NamedTuple):
@@ -31,6 +34,8 @@ class Span(NamedTuple):
     end: int
     unit: str
     is_duration: bool = False
+    end_unit: str = ""
+    """The unit of a duration whose heading gives another than the start's."""
 
 
 def span_of(keys: list[str]) -> Span | None:
@@ -53,8 +58,13 @@ def span_of(keys: list[str]) -> Span | None:
         ]
         for start, end in pairs:
             if start in starts and end in ends:
+                if edge == "duration" and start in ("time", "") and end in _NOT_SECONDS:
+                    return Span(starts[start], ends[end], start, True, end)
                 unit = min(start, end, key=lambda unit: unit in ("time", ""))
                 return Span(starts[start], ends[end], unit, edge == "duration")
+    if starts and (ends := columns.edge_columns(keys, "duration")):
+        start, end = (min(found, key=_PREFERRED.index) for found in (starts, ends))
+        return Span(starts[start], ends[end], start, True, end)
     return None
 
 
@@ -87,7 +97,44 @@ def read_as_told(source: Source) -> list[Sheet] | None:
 def read_table(
     source: Source, table: Table, numbering: Numbering = _UNKNOWN, notes: Sequence[str] = ()
 ) -> list[Sheet]:
-    """Read a table whose headings `span_of` accepts, into a sheet per video."""
+    """Read a table whose headings `span_of` accepts, into a sheet per video.
+
+    A video with a faulty row gets a sheet that says so, and does not block the others.
+    """
+    try:
+        return _sheets(source, table, numbering, notes)
+    except AmbiguousError:
+        raise
+    except InputError:
+        videos = by_video(table.texts(video_column(table)))
+        if len(videos) < 2 or "" in videos:
+            raise
+        faults = {video: _fault(source, table.take(own.tolist())) for video, own in videos.items()}
+        if all(faults.values()) or not any(faults.values()):
+            raise
+    sound = sorted(
+        row for video, own in videos.items() if not faults[video] for row in own.tolist()
+    )
+    return _sheets(source, table.take(sound), numbering, notes) + [
+        source.sheet((), in_seconds=True, video_path=video, problem=f"{video}: {fault}")
+        for video, fault in faults.items()
+        if fault
+    ]
+
+
+def _fault(source: Source, table: Table) -> str:
+    try:
+        _sheets(source, table, _UNKNOWN, ())
+    except AmbiguousError:
+        pass  # The other videos' rows may answer it.
+    except InputError as error:
+        return str(error)
+    return ""
+
+
+def _sheets(
+    source: Source, table: Table, numbering: Numbering, notes: Sequence[str]
+) -> list[Sheet]:
     span = span_of(table.keys)
     assert span is not None
     table, left_out = usable_rows(source, table, span.start, span.end)
@@ -154,7 +201,11 @@ def read_edges(
             "rate that it does not give.",
             "label_fps",
         )
-    if names_its_unit(cells):
+    scale = 1.0
+    if span.end_unit and not names_its_unit(table.cells(span.end)):
+        unit = _start_unit(source, table, span)
+        scale = _duration_scale(source, table, unit, span.end_unit)
+    elif names_its_unit(cells):
         unit = "seconds"
     elif unit in ("time", ""):
         unit = source.options.unit or unit
@@ -163,6 +214,8 @@ def read_edges(
         starts = table.numbers(span.start, grouping=grouping, fps=fps)
         ends = table.numbers(span.end, blanks=True, grouping=grouping, fps=fps)
         with np.errstate(over="ignore"):
+            if scale != 1:
+                ends = np.round(ends * scale) if unit == "frames" else ends * scale
             return np.stack(
                 [starts, np.where(np.isnan(ends), starts, ends + starts * span.is_duration)]
             )
@@ -205,8 +258,65 @@ def read_edges(
     return edges, ("frames", "seconds", "milliseconds")[bool(unit) :]
 
 
-def label_column(source: Source, table: Table) -> int:
-    """Find the column that was asked for, is headed as labels are, or alone holds other text."""
+def _start_unit(source: Source, table: Table, span: Span) -> str:
+    """Tell the unit of starts, beside durations whose heading gives theirs."""
+    cells = table.cells(span.start)
+    if names_its_unit(cells):
+        return "seconds"
+    if span.unit not in ("time", ""):
+        return span.unit
+    if source.options.unit:
+        return source.options.unit
+    starts = table.numbers(span.start)
+    if span.end_unit == "minutes" or not (starts % 1).any():
+        return span.end_unit
+    if span.end_unit == "frames":
+        return "seconds"
+    raise AmbiguousError(
+        f"{table.file} gives its durations in milliseconds, and its starts in no unit.",
+        "unit",
+        {
+            unit: f"The last starts at {starts.max():g} {unit}"
+            for unit in ("seconds", span.end_unit)
+        },
+    )
+
+
+def _duration_scale(source: Source, table: Table, unit: str, duration_unit: str) -> float:
+    """Return how many of the starts' `unit` make one of the durations'."""
+    if unit == duration_unit:
+        return 1
+    seconds_per = dict(SECONDS_PER)
+    if source.options.label_fps:
+        seconds_per["frames"] = 1 / source.options.label_fps
+    elif "frames" in (unit, duration_unit):
+        raise AmbiguousError(
+            f"{table.file} has starts in {unit} and durations in {duration_unit}, and does not "
+            "give its frame rate.",
+            "label_fps",
+        )
+    return seconds_per[duration_unit] / seconds_per[unit]
+
+
+def video_column(table: Table) -> int | None:
+    """Find the column headed as videos are, or that holds video files. Names beat numbers."""
+    found = [table.keys.index(key) for key in columns.VIDEO if key in table.keys]
+    for column, key in enumerate(table.keys if table.lines else ()):
+        if columns.is_time_heading(key) or key in (*columns.LABEL, *columns.NOTE):
+            continue
+        texts = table.texts(column)
+        is_headed = columns.OTHER_VIDEO.fullmatch(key) and all(texts)
+        if is_headed or all(text.lower().endswith(_VIDEO_ENDINGS) for text in texts):
+            found.append(column)
+    named = (column for column in found if not all(map(is_time, set(table.texts(column)))))
+    return next(named, found[0]) if len(found) > 1 else next(iter(found), None)
+
+
+def label_column(source: Source, table: Table, classes: Sequence[int] = ()) -> int:
+    """Find the column that was asked for, is headed as labels are, or alone holds other text.
+
+    `classes` are columns already known to hold labels.
+    """
     if (wanted := source.options.label_column) is not None:
         if (column := table.find(key_of(wanted))) is None:
             raise InputError(
@@ -217,13 +327,19 @@ def label_column(source: Source, table: Table) -> int:
     headed += [c for c, key in enumerate(table.keys) if columns.OTHER_LABEL.fullmatch(key)]
     if headed and (table.keys[headed[0]] in columns.LABEL or len(headed) == 1):
         return _named(table, headed)
+    if len(classes) == 1:
+        return classes[0]
+    video = video_column(table)
     examples = {
         column: list(dict.fromkeys(filter(None, table.texts(column))))[:3]
         for column, key in enumerate(table.keys)
-        if key not in (*columns.TRACK, *columns.VIDEO) and not columns.is_time_heading(key)
+        if key not in (*columns.TRACK, *columns.VIDEO)
+        and column != video
+        and not columns.is_time_heading(key)
     }
     texts = [c for c, found in examples.items() if not all(map(is_time, found))]
     texts = [c for c in texts if table.keys[c] not in columns.NOTE] or texts
+    texts = texts or [c for c in examples if table.keys[c] in columns.SURE_LABEL]
     if len(texts) == 1:
         return texts[0]
     choices = {
@@ -279,7 +395,7 @@ def read_events(
     }
     tracks = table.joined(columns.TRACK, " / ", but=label)
     notes = table.joined(columns.NOTE, "; ", but=label)
-    videos = table.texts(video := table.find(*columns.VIDEO))
+    videos = table.texts(video := video_column(table))
     if any(videos) and not all(videos):
         raise table.error(videos.index(""), "the row names no video, as the others do. Fill it in.")
     events = Events.of_columns(edges, labels, tracks, notes)

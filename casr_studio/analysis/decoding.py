@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from casr_studio.core.edits import layered
 from casr_studio.core.errors import InputError
+from casr_studio.core.labels import BACKGROUND, BLANK
 from casr_studio.core.segmentation import UNLABELLED, Ints, Segmentation
 
 if TYPE_CHECKING:
@@ -35,6 +36,8 @@ UNSEEN_ORDER_COUNT = 3.0
 """Imaginary transitions out of each label, shared among all the others."""
 USUAL_SPREAD, USUAL_SPREAD_COUNT = 0.7, 2.0
 """A label's log-duration spread is shrunk towards this, as by so many imaginary segments."""
+LEAST_BLANK_SPREAD = 1.5
+"""A pause has no usual length, so a long one must not invite a false alarm."""
 MOST_SURPRISE = 5.0
 """No duration costs more than this, so clear evidence wins over any prior."""
 MOST_REMEMBERED_SEGMENTS = 128
@@ -88,7 +91,11 @@ class Priors:
         )
 
 
-def learn_priors(segmentations: Iterable[Segmentation], labels: Sequence[str]) -> Priors:
+def learn_priors(
+    segmentations: Iterable[Segmentation],
+    labels: Sequence[str],
+    blank_spread: float = LEAST_BLANK_SPREAD,
+) -> Priors:
     """Count durations and transitions. Nothing is counted across an unlabelled gap."""
     count = len(labels)
     transitions = np.zeros((count, count), np.int64)
@@ -108,11 +115,12 @@ def learn_priors(segmentations: Iterable[Segmentation], labels: Sequence[str]) -
     means = np.where(segments, sums / np.maximum(segments, 1), middle)
     squares = np.bincount(classes, (logs - means[classes]) ** 2, count)
     variances = (squares + USUAL_SPREAD_COUNT * USUAL_SPREAD**2) / (segments + USUAL_SPREAD_COUNT)
+    least_spreads = [blank_spread if label in (BLANK, BACKGROUND) else 0 for label in labels]
     return Priors(
         tuple(labels),
         float(np.exp(middle)),
         tuple(means.tolist()),
-        tuple(np.sqrt(variances).tolist()),
+        tuple(np.maximum(np.sqrt(variances), least_spreads).tolist()),
         tuple(map(tuple, transitions.tolist())),
         tuple(tuple(run.tolist()) for run in sequences if len(run) > 2)
         if len(classes) <= MOST_REMEMBERED_SEGMENTS
@@ -131,7 +139,8 @@ def decode(prediction: Prediction, locked: Segmentation) -> Segmentation:
     if locked.labelled_frames == length:
         return locked
     labels = list(dict.fromkeys([*prediction.labels, *locked.names]))
-    priors = prediction.priors or learn_priors([prediction.raw], prediction.raw.names)
+    raw = prediction.raw  # Its pauses are this recording's own.
+    priors = prediction.priors or learn_priors([raw], raw.names, blank_spread=0)
     fixed = locked.to_classes(labels)
     order, durations = _tables(priors, labels)
     known = len(prediction.labels)

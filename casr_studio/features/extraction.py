@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -29,7 +30,7 @@ EMBEDDED_SIZE = 224
 STEPS_PER_SECOND = 10.0
 
 # Raise a version whenever its features change, so that older runs refuse the new ones.
-_MOTION = "flow-1"
+_MOTION, _MOTION_VERSION = "flow-", 2
 _MODEL = "model-1:"
 _STEPS_PER_EMBEDDING = 5
 _MOST_HOURS = 48
@@ -43,6 +44,7 @@ class Extractor:
 
     motion: bool = True
     model: str = ""
+    motion_version: int = _MOTION_VERSION
 
     def __post_init__(self) -> None:
         if not self.motion and not self.model:
@@ -53,18 +55,21 @@ class Extractor:
     @property
     def origin(self) -> str:
         """The text by which a run knows the features that fed it."""
-        return "+".join([_MOTION] * self.motion + [_MODEL + self.model] * bool(self.model))
+        motion = f"{_MOTION}{self.motion_version}"
+        return "+".join([motion] * self.motion + [_MODEL + self.model] * bool(self.model))
 
     @classmethod
     def from_origin(cls, origin: str) -> Extractor:
         start, _, model = origin.partition(_MODEL)
-        if origin != _MOTION and not (model and start in ("", f"{_MOTION}+")):
+        joint = "+" if model else ""
+        versions = {f"{_MOTION}{own}{joint}": own for own in range(1, _MOTION_VERSION + 1)}
+        if start not in versions and (start or not model):
             source = f"by {origin!r}, which this version lacks" if origin else "by another program"
             raise InputError(
                 f"The model's features were made {source}, so they cannot be taken from a video. "
                 "Give feature files made the same way, or train on videos."
             )
-        return cls(bool(start), model)
+        return cls(bool(start), model, versions.get(start, _MOTION_VERSION))
 
     @property
     def model_folder(self) -> Path | None:
@@ -104,7 +109,9 @@ def extract(
     columns = []
     motion_share = 1 if not extractor.model else 0.05 * extractor.motion
     if extractor.motion:
-        job = Job(video_path, _MOTION, _describe_motion, _MOST_WORKERS)
+        version = extractor.motion_version
+        describe = partial(_describe_motion, version=version)
+        job = Job(video_path, f"{_MOTION}{version}", describe, _MOST_WORKERS)
         columns.append(job.rows_for(pairs, video.keyframes, Part(monitor, 0, motion_share)))
         remove_the_scene(columns[0])
     if extractor.model:
@@ -158,14 +165,14 @@ def _pictures(
         yield some, pictures
 
 
-def _describe_motion(video: Video, pairs: Ints) -> Iterator[Floats]:
+def _describe_motion(video: Video, pairs: Ints, version: int) -> Iterator[Floats]:
     from casr_studio.features import motion
 
     for some, pictures in _pictures(video, pairs, motion.PICTURE_SIZE, 20):
         times = video.timebase.times
         seconds = np.diff(some / STEPS_PER_SECOND if times is None else times[some])[:, 0]
         before, after = ([pictures[index] for index in side] for side in some.T.tolist())
-        yield motion.describe(before, after, np.maximum(seconds, 1e-3).astype(np.float32))
+        yield motion.describe(before, after, np.maximum(seconds, 1e-3).astype(np.float32), version)
 
 
 def _describer_with(embed: Embed) -> Callable[[Video, Ints], Iterator[Floats]]:

@@ -23,11 +23,21 @@ _PLACED_APPEARANCE = 4 * 3 * 7
 _X = np.linspace(-1, 1, _COLUMNS, dtype=np.float32)
 _Y = np.linspace(-1, 1, _ROWS, dtype=np.float32)
 _AFFINE = np.stack(np.broadcast_arrays(np.float32(1), _X, _Y[:, None]), -1).reshape(-1, 3)
-_HUES = np.stack([f(np.arange(6) * np.pi / 3) for f in (np.cos, np.sin)]).astype(np.float32)
+_HUES, _COMPASS = (
+    np.stack([f(np.arange(ways) * 2 * np.pi / ways) for f in (np.cos, np.sin)]).astype(np.float32)
+    for ways in (6, 8)
+)
+_SLOW = np.float32(0.3)
+"""Pixels a second. The direction of slower flow fades away."""
 
 
-def describe(before: Sequence[Pixels], after: Sequence[Pixels], seconds: Floats) -> Floats:
-    """Return S × width for pairs of RGB pictures of `PICTURE_SIZE`, `seconds` apart."""
+def describe(
+    before: Sequence[Pixels], after: Sequence[Pixels], seconds: Floats, version: int
+) -> Floats:
+    """Return S × width for pairs of RGB pictures of `PICTURE_SIZE`, `seconds` apart.
+
+    Version 1, which stored runs read, has the flow on fixed grids alone.
+    """
     shape = (len(before), *before[0].shape)
     colour = cv2.cvtColor(np.concatenate(before), cv2.COLOR_RGB2YCrCb).reshape(shape)
     first = np.ascontiguousarray(colour[..., 0], np.uint8)
@@ -47,8 +57,11 @@ def describe(before: Sequence[Pixels], after: Sequence[Pixels], seconds: Floats)
     directions = np.maximum(np.concatenate([own, -own], -1), 0) * per_second
     camera = camera.reshape(len(flow), -1) / seconds[:, None]
     chroma = (cells[..., 1:] - 128) / np.float32(32)
-    parts = [
-        *(np.sqrt(_pooled(directions, *grid)) for grid in [(8, 6), (2, 2), (1, 1)]),
+    if version == 1:
+        parts = [np.sqrt(_pooled(directions, *grid)) for grid in [(8, 6), (2, 2), (1, 1)]]
+    else:
+        parts = [*_ways(own * per_second, directions), *_near(change, directions, edges, cells)]
+    parts += [
         *_around_the_motion(directions, chroma),
         np.sqrt(_pooled(change / np.float32(16), 4, 3)),
         np.sign(camera) * np.sqrt(np.abs(camera)),
@@ -112,6 +125,51 @@ def _camera(flow: Floats, evidence: Floats) -> Floats:
         weighted = (places * (evidence / (0.02 + error[..., :1] + error[..., 1:]))).swapaxes(1, 2)
         camera = np.linalg.solve(weighted @ places, weighted @ flow).astype(np.float32)
     return camera
+
+
+def _ways(flow: Floats, directions: Floats) -> list[Floats]:
+    """Say which way things move, in forms that change little with their exact place and speed.
+
+    On a fine grid, a few labelled videos teach where an action happened, and not what it is.
+    """
+    speed = np.hypot(flow[..., :1], flow[..., 1:]) + np.float32(1e-6)
+    along = np.maximum(flow @ _COMPASS, 0)
+    compass = along * np.square(along / speed)
+    overall = _pooled(directions, 1, 1).sum(1, keepdims=True) + _SLOW
+    regions = (_cells(directions, *grid) for grid in [(2, 2), (2, 1), (3, 1)])
+    return [
+        *(np.sqrt(_pooled(directions, *grid)) for grid in [(12, 1), (1, 9)]),
+        *(np.sqrt(_pooled(compass, *grid)) for grid in [(2, 1), (1, 2), (1, 1)]),
+        *(np.sqrt(_pooled(directions, *grid) / overall) for grid in [(2, 2), (2, 1), (1, 1)]),
+        *((own / (own.sum(-1, keepdims=True) + _SLOW)).reshape(len(own), -1) for own in regions),
+    ]
+
+
+def _near(change: Floats, directions: Floats, edges: Floats, cells: Floats) -> list[Floats]:
+    """Describe the flow, edges and brightness on grids that follow what changes most."""
+    weights = np.square(change[..., 0])
+    weights /= weights.sum((1, 2), keepdims=True) + np.float32(1e-6)
+    middle = weights.sum(1) @ _X, weights.sum(2) @ _Y
+    brightness = _followed(cells[..., :1], middle, 5, 0.25)
+    brightness /= _followed(np.ones_like(change), middle, 5, 0.25) + np.float32(1e-6)
+    return [
+        np.sqrt(_followed(directions, middle, 4, 0.4)),
+        np.sqrt(_followed(edges, middle, 3, 0.3) / 16),
+        (brightness - brightness.mean(1, keepdims=True)) / np.float32(64),
+    ]
+
+
+def _followed(cells: Floats, middle: tuple[Floats, Floats], side: int, apart: float) -> Floats:
+    """Pool softly on `side` × `side` places around each step's `middle`. The picture is 2 wide."""
+    offsets = (np.arange(side, dtype=np.float32) - (side - 1) / 2) * apart
+    across, down = (
+        np.exp(-2 * np.square((axis - own[:, None, None] - offsets[:, None]) / apart))
+        for axis, own in zip((_X, _Y), middle, strict=True)
+    )
+    steps, rows, columns, _ = cells.shape
+    bands = (down @ cells.reshape(steps, rows, -1)).reshape(steps, side, columns, -1)
+    pooled: Floats = (across[:, None] @ bands).reshape(steps, -1)
+    return pooled / np.float32(np.pi / 8 * apart**2 * rows * columns)
 
 
 def _around_the_motion(directions: Floats, chroma: Floats) -> list[Floats]:

@@ -120,7 +120,8 @@ def _adapted(model: Model, recordings: Sequence[Example], monitor: Monitor) -> M
         batches = _batches(kept, read, run.labels, plan, plan.adapting_steps)
         student = copy.deepcopy(refiner.network)
         taught = fit_refiner(student, batches, seed + number, part(number, 0.3, 1))
-        refiner = replace(taught, plan=plan)
+        # The forest keeps to people's labels, since a model's own reading loses rare ones.
+        refiner = replace(taught, plan=plan, forest=refiner.forest)
         model = replace(model, refiner=refiner)
     if run.plan.layout != plan.layout:
         return model

@@ -1,7 +1,7 @@
 """The settings that a recipe comes to on given data. Imports no torch."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Annotated, Literal, TypeVar
 
@@ -26,6 +26,8 @@ REFINER_STEPS = (150, 400)
 REFINER_STEP_COST = 0.45
 """In steps of the default backbone, with the shallow learner's fit counted in."""
 BACKBONE_SHARES = (0.25, 0.8)
+FOREST_SHARE, RECURRENCES = 0.35, (4, 8)
+"""The forest's vote grows as a typical label comes from 4 to 8 times in a recording."""
 OUTSIDE_SHARE = 0.5
 """Of a model that was trained elsewhere, whose strength the labels here say nothing of."""
 FEW_AND_MANY_SEGMENTS = (30, 600)
@@ -93,7 +95,9 @@ class RefinerPlan(Plan):
     """How the refiner is trained, and how it is used."""
 
     backbone_share: float = Field(ge=0, le=1)
-    """The backbone's weight in the vote. The refiner's two learners share the rest."""
+    """The backbone's weight in the vote. The refiner's learners share the rest."""
+    forest_share: float = Field(default=0, ge=0, le=1)
+    """The forest's part of that rest."""
     adapting_steps: int = Field(ge=1)
     untaught: list[int] = []
     """The classes that no training label shows."""
@@ -136,6 +140,8 @@ def refiner_plan(
     steps_per_epoch = math.ceil(_pieces(examples, REFINER_PIECE * layout.window) / REFINER_PIECES)
     steps = min(most_steps, float(np.interp(plenty, (0, 1), REFINER_STEPS)))
     share = float(np.interp(plenty, (0, 1), BACKBONE_SHARES)) if backbone else OUTSIDE_SHARE
+    forest = FOREST_SHARE * _ramp(_recurrences(examples), *RECURRENCES)
+    share *= 1 - forest
     taught = {label for example in examples for label in example.labels.names}
     return RefinerPlan(
         layout=layout,
@@ -149,6 +155,7 @@ def refiner_plan(
         channel_dropout=0.3,
         mixing=REFINER_MIXING,
         backbone_share=round(share, 2),
+        forest_share=round(forest / (1 - share), 2),
         temperature=_temperature(examples, REFINED_SOFTENING),
         adapting_steps=round(min(most_steps, ADAPTING_STEPS)),
         untaught=[index for index, label in enumerate(labels) if label not in taught],
@@ -253,6 +260,14 @@ def _default_plan(recipe: Recipe, examples: Sequence[Example], inherited: Layout
 def _temperature(examples: Sequence[Example], softening: tuple[float, float]) -> float:
     labels = {label for example in examples for label in example.labels.names}
     return temperature(sum(len(example.labels) for example in examples), len(labels), softening)
+
+
+def _recurrences(examples: Sequence[Example]) -> float:
+    """Return how often a typical label comes in a recording that has it."""
+    counts = [Counter(example.labels.merged().labels.tolist()) for example in examples]
+    labels = set().union(*counts)
+    means = [np.mean([own[label] for own in counts if label in own]) for label in labels]
+    return float(np.median(means))
 
 
 def _plenty(examples: Sequence[Example]) -> float:

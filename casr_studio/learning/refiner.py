@@ -1,6 +1,6 @@
 """The refiner: what CASR adds to any model's probabilities.
 
-Two small learners vote with the model, and the learned adjacency tells the decoder where to cut.
+Small learners vote with the model, and the learned adjacency tells the decoder where to cut.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -26,6 +26,7 @@ from casr_studio.formats.streams.features import FeatureSource
 from casr_studio.learning.batches import Batches
 from casr_studio.learning.devices import step_style
 from casr_studio.learning.examples import Example
+from casr_studio.learning.forest import MOST_STEPS, SHARPNESS, Forest, fit_forest
 from casr_studio.learning.loop import Objective, fit
 from casr_studio.learning.memory import despite_passing_shortage
 from casr_studio.learning.network import cpu_settings, read_tensors, write_tensors
@@ -33,8 +34,9 @@ from casr_studio.learning.plans import RefinerPlan
 from casr_studio.learning.pooling import PooledFeatures, keep_what_fits
 from casr_studio.learning.scaling import Scaled
 from casr_studio.learning.shallow import (
+    MOST_LANDMARKS,
     Shallow,
-    choose_landmarks,
+    choose_steps,
     described,
     fit_shallow,
     leading_components,
@@ -46,7 +48,7 @@ LOSS_WEIGHTS = {"adjacency loss": 2.0, "refiner loss": 1.0}
 
 _STEPS_AT_ONCE = 2048
 _STEPS_FOR_COMPONENTS = 4000
-_SHALLOW = "shallow."
+_SHALLOW, _FOREST = "shallow.", "forest."
 
 
 class RefinerNetwork(Scaled):
@@ -75,21 +77,33 @@ class Refiner:
     plan: RefinerPlan
     network: RefinerNetwork
     shallow: Shallow
+    forest: Forest | None = None
 
     @classmethod
     def load(cls, path: Path, plan: RefinerPlan, device: torch.device) -> Refiner:
         tensors = read_tensors(path)
+
+        def arrays(prefix: str, kind: type) -> list[NDArray[Any]]:
+            return [tensors.pop(prefix + field.name).numpy() for field in fields(kind)]
+
         try:
-            names = (_SHALLOW + field.name for field in fields(Shallow))
-            shallow = Shallow(*(tensors.pop(name).numpy() for name in names))
-            network = RefinerNetwork(plan, len(shallow.projection), shallow.weights.shape[1], 0)
+            shallow = Shallow(*arrays(_SHALLOW, Shallow))
+            forest = Forest(*arrays(_FOREST, Forest)) if plan.forest_share else None
+            width, classes = len(shallow.projection), shallow.weights.shape[1]
+            if forest:
+                forest.check(width, classes)
+            network = RefinerNetwork(plan, width, classes, 0)
             network.load_state_dict(tensors)
-        except (KeyError, IndexError, RuntimeError) as error:
+        except (KeyError, IndexError, RuntimeError, ValueError) as error:
             raise InputError(f"{path} does not fit its run. Restore it, or train again.") from error
-        return cls(plan, network.to(device).eval(), shallow)
+        return cls(plan, network.to(device).eval(), shallow, forest)
 
     def save(self, path: Path) -> None:
-        arrays = {_SHALLOW + name: torch.tensor(a) for name, a in vars(self.shallow).items()}
+        arrays = {
+            prefix + name: torch.tensor(array)
+            for prefix, learner in ((_SHALLOW, self.shallow), (_FOREST, self.forest))
+            for name, array in (vars(learner) if learner else {}).items()
+        }
         write_tensors(path, self.network.state_dict() | arrays)
 
     def open(self, features: FeatureSource) -> PooledFeatures:
@@ -114,7 +128,15 @@ class Refiner:
             if done == 0:
                 adjacency = expit(together_logits).astype(np.float16)
                 shallow = on_rows(self.shallow.probabilities(projected), edges)
-        vote = voted([(classes, 0.5), (shallow, 0.5)])
+        each = (1 - self.plan.forest_share) / 2
+        votes = [(classes, each), (shallow, each)]
+        if self.forest:
+            edges = recording.edges(0, rows, layout.window)
+            chunks = (own.cpu().numpy() for own, _ in _chunks(self.network, recording, edges, 0))
+            trees = [self.forest.probabilities(own, classes.shape[1]) for own in chunks]
+            weight = SHARPNESS * self.plan.forest_share
+            votes.append((on_rows(np.concatenate(trees), edges), weight))
+        vote = voted(votes)
         if layout.sharpen:
             with torch.inference_mode():
                 last = Part(monitor, 1 - 1 / (len(layout.test_windows) + 1), 1)
@@ -179,7 +201,10 @@ def train_refiner(
         return fit_refiner(copy.deepcopy(network).to(device), batches, seed, monitor, resume)
 
     with cpu_settings():
-        return despite_passing_shortage(fitted, device), batches
+        refiner = despite_passing_shortage(fitted, device)
+        if plan.forest_share:
+            refiner = replace(refiner, forest=_fit_forest(refiner.network, batches, seed))
+    return refiner, batches
 
 
 def fit_refiner(
@@ -199,13 +224,6 @@ def fit_refiner(
 
 
 def _fit_shallow(network: RefinerNetwork, batches: Batches, seed: int) -> Shallow:
-    window, recordings = batches.plan.layout.window, batches.recordings
-    # A recording that is listed twice, to weigh more, would only repeat its landmarks.
-    indices = list({id(recording): i for i, recording in enumerate(recordings)}.values())
-    edges = [recordings[i].edges(0, recordings[i].source.steps, window) for i in indices]
-    classes = [batches.classes_of(i, own) for i, own in zip(indices, edges, strict=True)]
-    chosen = choose_landmarks(classes, np.random.default_rng(seed))
-
     spread = np.random.default_rng(seed).permutation(len(batches.pieces))
     sample, count = [], 0
     for index in spread:
@@ -215,15 +233,37 @@ def _fit_shallow(network: RefinerNetwork, batches: Batches, seed: int) -> Shallo
             break
     projection = leading_components(np.concatenate(sample))
 
-    landmarks = []
-    for index, own, steps in zip(indices, edges, chosen, strict=True):
+    landmarks, answers = [], []
+    for chunks, steps, classes in _chosen_steps(network, batches, MOST_LANDMARKS, seed):
+        landmarks.append(described(np.concatenate([rows @ projection for rows in chunks]), steps))
+        answers.append(classes)
+    count = network.net.exit.out_features
+    return fit_shallow(projection, np.concatenate(landmarks), np.concatenate(answers), count)
+
+
+def _fit_forest(network: RefinerNetwork, batches: Batches, seed: int) -> Forest:
+    sample, answers = [], []
+    for chunks, steps, classes in _chosen_steps(network, batches, MOST_STEPS, seed):
+        for number, rows in enumerate(chunks):
+            sample.append(rows[steps[steps // _STEPS_AT_ONCE == number] % _STEPS_AT_ONCE])
+        answers.append(classes)
+    return fit_forest(np.concatenate(sample), np.concatenate(answers), seed)
+
+
+def _chosen_steps(
+    network: RefinerNetwork, batches: Batches, most: int, seed: int
+) -> Iterator[tuple[Iterator[Floats], Ints, Ints]]:
+    """Choose labelled steps. Yield each recording's chunks, its chosen steps and their classes."""
+    window, recordings = batches.plan.layout.window, batches.recordings
+    # A recording that is listed twice, to weigh more, would only repeat its steps.
+    indices = list({id(recording): i for i, recording in enumerate(recordings)}.values())
+    edges = [recordings[i].edges(0, recordings[i].source.steps, window) for i in indices]
+    classes = [batches.classes_of(i, own) for i, own in zip(indices, edges, strict=True)]
+    chosen = choose_steps(classes, most, np.random.default_rng(seed))
+    for index, own, answers, steps in zip(indices, edges, classes, chosen, strict=True):
         if len(steps):
             chunks = _chunks(network, recordings[index], own, 0)
-            projected = np.concatenate([rows.cpu().numpy() @ projection for rows, _ in chunks])
-            landmarks.append(described(projected, steps))
-    answers = np.concatenate([own[steps] for own, steps in zip(classes, chosen, strict=True)])
-    count = network.net.exit.out_features
-    return fit_shallow(projection, np.concatenate(landmarks), answers, count)
+            yield (rows.cpu().numpy() for rows, _ in chunks), steps, answers[steps]
 
 
 def _chunks(

@@ -56,13 +56,13 @@ def leading_components(steps: Floats) -> Floats:
     return np.asarray(axes / np.sqrt(max(variances.sum(), 1e-6)), np.float32)
 
 
-def choose_landmarks(classes: Sequence[Ints], random: np.random.Generator) -> list[Ints]:
+def choose_steps(classes: Sequence[Ints], most: int, random: np.random.Generator) -> list[Ints]:
     """Choose labelled steps of each recording. Rare classes get more than their share."""
     joined = np.concatenate(classes)
     chosen = np.flatnonzero(joined != UNLABELLED)
-    if len(chosen) > MOST_LANDMARKS:
+    if len(chosen) > most:
         shares = np.bincount(joined[chosen])[joined[chosen]] ** -0.5
-        chosen = np.sort(random.choice(chosen, MOST_LANDMARKS, False, shares / shares.sum()))
+        chosen = np.sort(random.choice(chosen, most, False, shares / shares.sum()))
     starts = np.cumsum([0, *map(len, classes)])
     parts = np.split(chosen, np.searchsorted(chosen, starts[1:-1]))
     return [part - start for part, start in zip(parts, starts, strict=False)]

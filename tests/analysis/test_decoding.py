@@ -55,6 +55,15 @@ def test_a_short_action_among_long_ones_is_neither_lost_nor_invented():
     assert drawn(decode(believing(truth * 20, 0.9), priors)) == truth * 20
 
 
+def test_a_long_pause_invites_no_false_alarm():
+    taught = Segmentation.from_labels([*["background"] * 10, *"a" * 10] * 6)
+    chances = np.tile([0.9, 0.1], (40, 1))
+    chances[17:23] = 0.55, 0.45
+    prediction = replace(predicted(chances), labels=("background", "a"))
+    assert len(decode(prediction, learn_priors([taught], prediction.labels))) == 1
+    assert len(decode(prediction, learn_priors([taught], prediction.labels, blank_spread=0))) == 3
+
+
 def test_the_usual_order_settles_a_tie():
     probabilities = believing("a" * 10 + "c" * 10, 0.9).probabilities
     probabilities[10:] = [0.02, 0.48, 0.50]

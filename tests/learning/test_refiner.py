@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from sklearn.ensemble import ExtraTreesClassifier
 
 from casr_studio.analysis.prediction import chance_apart
 from casr_studio.core.errors import Cancelled, InputError
 from casr_studio.core.labels import BLANK
 from casr_studio.core.tracks import Exposure
 from casr_studio.features.model_inputs import HeldFeatures
-from casr_studio.learning import kept, refiner, shallow
+from casr_studio.learning import forest, kept, refiner, shallow
 from casr_studio.learning.adapting import adapt
 from casr_studio.learning.examples import Example, OneAnswerError, TrainingSet
 from casr_studio.learning.model import Model
@@ -53,6 +54,35 @@ def test_the_adjacency_shows_the_segments_and_favours_cuts_at_their_ends(model, 
     assert (
         prediction.cut_bonus[unseen.labels.starts[1:]].min() > prediction.cut_bonus[middles].max()
     )
+
+
+def test_the_stored_trees_vote_as_scikit_learns_do():
+    random = np.random.default_rng(0)
+    steps, others = random.normal(size=(2, 200, 6)).astype(np.float32)
+    classes = (steps[:, 0] > 0) + 2 * (steps[:, 1] > 1)
+    classes[classes == 2] = 4
+    theirs = ExtraTreesClassifier(forest.TREES, random_state=3).fit(steps, classes)
+
+    ours = forest.fit_forest(steps, classes, 3).probabilities(others, 5)
+
+    np.testing.assert_allclose(ours[:, theirs.classes_], theirs.predict_proba(others), atol=1e-6)
+
+
+def test_only_recurring_behaviours_get_a_forest_and_adapting_keeps_it(model, unseen, tmp_path):
+    data = TrainingSet((toy(tmp_path, "long", "".join(8 * own for own in "abcb" * 9)),), LABELS)
+    run = train(data, make_recipe(epochs=8), tmp_path / "run", device="cpu")
+    wooded = Model.load(run.folder, "cpu")
+    adapted = adapt(wooded, [Example.unlabelled("new", unseen.features)], tmp_path / "adapted")
+
+    trees = Model.load(adapted.folder, "cpu").refiner.forest
+    assert model.refiner.forest is None
+    assert np.array_equal(trees.thresholds, wooded.refiner.forest.thresholds)
+    assert accuracy(wooded.predict(unseen.features).raw, unseen.labels) > 0.9
+
+    trees.children[0] = 0  # A walk that would never end.
+    replace(wooded.refiner, forest=trees).save(run.folder / REFINER)
+    with pytest.raises(InputError, match="does not fit"):
+        Model.load(run.folder, "cpu")
 
 
 def test_it_mends_what_a_model_got_wrong(model, unseen):

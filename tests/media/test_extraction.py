@@ -6,6 +6,7 @@ from casr_studio.core.errors import Cancelled, InputError
 from casr_studio.core.files import cache_folder
 from casr_studio.features import motion
 from casr_studio.features.extraction import Extractor, extract
+from casr_studio.workflows.project_features import extract_again, extract_missing
 from tests.videos import write_barcoded
 
 SIZE = (192, 144)
@@ -19,22 +20,45 @@ def scene(camera_x=0, disc_x=None, size=(20, 20)):
     return picture
 
 
-def described(before, after):
+def described(before, after, version=2):
     """Return the whole picture's flow (right, down, left, up), and all features."""
     a, b = (
         cv2.resize(p, motion.PICTURE_SIZE, interpolation=cv2.INTER_AREA) for p in (before, after)
     )
-    (row,) = motion.describe([a], [b], np.float32([0.1]))
-    return row[208:212] ** 2, row
+    (row,) = motion.describe([a], [b], np.float32([0.1]), version)
+    bands = row[: 4 * (12 if version == 2 else 48)]
+    return (bands**2).reshape(-1, 4).mean(0), row
 
 
-def test_flow_follows_the_subject_and_not_the_camera():
-    fixed, _ = described(scene(0, 80), scene(0, 86))
-    panned, _ = described(scene(0), scene(4))
-    both, _ = described(scene(0, 80), scene(4, 82))
+@pytest.mark.parametrize("version", [1, 2])
+def test_flow_follows_the_subject_and_not_the_camera(version):
+    fixed, _ = described(scene(0, 80), scene(0, 86), version)
+    panned, _ = described(scene(0), scene(4), version)
+    both, _ = described(scene(0, 80), scene(4, 82), version)
     assert fixed.argmax() == both.argmax() == 0
     assert panned.max() < fixed.max() / 4
     assert both[0] == pytest.approx(fixed[0], rel=0.5)
+
+
+def test_one_movement_in_two_places_is_more_alike_than_on_fixed_grids():
+    def unlikeness(version):
+        here, there, back = (
+            described(scene(0, start), scene(0, stop), version)[1][:-motion_tail]
+            for start, stop in ((60, 66), (120, 126), (66, 60))
+        )
+        return np.linalg.norm(here - there) / np.linalg.norm(here - back)
+
+    motion_tail = 138  # The features that both versions end with.
+    assert unlikeness(2) < 0.8 * unlikeness(1)
+
+
+def test_a_project_with_the_first_versions_features_gets_more_of_them(project, tmp_path):
+    project.add(write_barcoded(tmp_path / "old.mp4", 30))
+    extract_again(project.folder, Extractor(motion_version=1), download=False)
+    project.add(write_barcoded(tmp_path / "new.mp4", 30))
+    extract_missing(project.folder)
+    kinds = {(own.media.features.origin, own.media.features.width) for own in project}
+    assert kinds == {("flow-1", 350)}
 
 
 def test_still_postures_differ_without_any_flow():
@@ -104,7 +128,8 @@ def test_a_cancelled_extraction_resumes_and_a_finished_one_is_cached(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "extractor", [Extractor(), Extractor(True, "a/b"), Extractor(False, "a/b")]
+    "extractor",
+    [Extractor(), Extractor(True, "a/b", 1), Extractor(True, "a/b"), Extractor(False, "a/b")],
 )
 def test_an_origin_gives_back_its_extractor(extractor):
     assert Extractor.from_origin(extractor.origin) == extractor

@@ -47,7 +47,12 @@ def main():
     parser.add_argument("--release", type=Path)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    ways = {"Today, no model": (ROOT, "today", "plain"), "Today": (ROOT, "today", "model")}
+    ways = {
+        "No model": (ROOT, "exact", "plain"),
+        "With the model": (ROOT, "exact", "model"),
+        "No model, late keys allowed for": (ROOT, "today", "plain"),
+        "With the model, late keys allowed for": (ROOT, "today", "model"),
+    }
     if options.release:
         release = options.release.resolve()
         ways["0.1.0, no model"] = (release, "release", "plain")

@@ -15,10 +15,11 @@ def main():
 
     from benchmarks.effort.first_release import FirstRelease
     from benchmarks.effort.hands import Hands
-    from benchmarks.effort.today import Today
+    from benchmarks.effort.today import ExactKeys, Today
 
     window, model, seed, folder, *names = sys.argv[1:]
-    kind, folder = FirstRelease if window == "release" else Today, Path(folder)
+    kind = {"release": FirstRelease, "today": Today, "exact": ExactKeys}[window]
+    folder = Path(folder)
     application = QApplication([])
     hands = Hands(kind.window())
     annotator = kind(hands, int(seed), model == "model")

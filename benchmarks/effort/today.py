@@ -6,6 +6,8 @@ from benchmarks.effort.annotator import Annotator
 
 
 class Today(Annotator):
+    allows_for_lateness = True
+
     def __init__(self, hands, seed, with_model):
         super().__init__(hands, seed)
         self.controllers = hands.window.controllers
@@ -42,8 +44,10 @@ class Today(Annotator):
         return labels
 
     def mend_onset(self, frame, label, tries):
-        choices = self.controllers.boundaries.choices
+        choices, lateness = self.controllers.boundaries.choices, self.controllers.editor.lateness
         if choices and (choices.after or "background") == label and self.click_near(frame):
+            if self.allows_for_lateness and lateness.is_offered and not lateness.is_allowed:
+                self.hands.press("Shift+L")
             return
         start = self.controllers.editor.target()[0]
         key = self.other_label_key(self.controllers.editor, label)
@@ -52,7 +56,7 @@ class Today(Annotator):
             self.hands.press(key)
             return
         self.hands.press(self.key_of(label))
-        if self.player.frame - frame <= self.tolerance:
+        if self.player.frame - frame <= self.tolerance and self.controllers.editor.running_span():
             self.hand_back()
 
     def mend_false_alarm(self, frame, label, tries):
@@ -80,3 +84,9 @@ class Today(Annotator):
             return False
         self.hands.click(strip, strip.box_of(best).center().toPoint())
         return True
+
+
+class ExactKeys(Today):
+    """They turn down the offer to allow for their late keys."""
+
+    allows_for_lateness = False

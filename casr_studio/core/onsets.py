@@ -81,6 +81,17 @@ def place_boundary(layers: Corrections, boundary: int, frame: int) -> Correction
     return placed
 
 
+def place_while_playing(
+    layers: Corrections, boundary: int, frame: int, playhead: int, watched: Segmentation
+) -> Corrections:
+    """Move a boundary, accept what has played up to it, and hand back to the suggestions."""
+    # A running label may have swept over the boundary's far side, or the boundary itself.
+    layers = run_until(layers, min(playhead, max(boundary, frame)) + 1)
+    if frame != boundary:
+        layers = place_boundary(layers, boundary, frame)
+    return follow_suggestions(accept_until(layers, frame + 1, watched))
+
+
 def _with_onset(layers: Corrections, onset: int | None, running: bool) -> Corrections:
     filling = replace(layers.track.filling, onset=onset, running=running)
     return replace(layers, track=replace(layers.track, filling=filling))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -88,6 +89,10 @@ class Timebase:
     def frames_in(self, seconds: float) -> int:
         """Return about how many frames are played in some time."""
         return round(seconds * (UNTIMED_FPS if self.times is None else self.fps))
+
+    def seconds_in(self, frames: Any) -> Any:
+        """Return about how long a number of frames, or each of an array of them, plays."""
+        return frames / (UNTIMED_FPS if self.times is None else self.fps)
 
     def seconds(self, frames: ArrayLike) -> NDArray[np.float64]:
         """Return when each frame starts; `frames` itself gives the end."""

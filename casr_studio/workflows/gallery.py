@@ -5,12 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import partial, reduce
-from typing import Any
 
 from casr_studio.core import edits
 from casr_studio.core.corrections import Corrections
 from casr_studio.core.segmentation import Segmentation
-from casr_studio.core.timebase import UNTIMED_FPS
 from casr_studio.core.tracks import Track
 from casr_studio.core.words import counted
 from casr_studio.project.media import Media
@@ -40,7 +38,7 @@ class Clip:
     @property
     def seconds(self) -> float:
         """About how long it plays."""
-        return seconds_of(self.media, self.stop - self.start)
+        return float(self.media.timebase.seconds_in(self.stop - self.start))
 
 
 @dataclass(frozen=True)
@@ -56,11 +54,6 @@ class Query:
 
 Answers = Mapping[Clip, str | None]
 """Each clip's label, which may be `BLANK`, or None where it is only said not to be the query's."""
-
-
-def seconds_of(media: Media, frames: Any) -> Any:
-    """Convert a number of frames, or an array of them, at the mean rate at which they play."""
-    return frames / (UNTIMED_FPS if media.timebase.times is None else media.timebase.fps)
 
 
 def side_by_side(clips: Sequence[Clip]) -> list[Clip]:

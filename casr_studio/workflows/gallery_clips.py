@@ -18,7 +18,7 @@ from casr_studio.core.segmentation import Ints, Segmentation
 from casr_studio.project.media import Media
 from casr_studio.project.project import Project
 from casr_studio.project.verdicts import Said, Verdict
-from casr_studio.workflows.gallery import Clip, Listing, Query, can_unlabel, seconds_of
+from casr_studio.workflows.gallery import Clip, Listing, Query, can_unlabel
 from casr_studio.workflows.gallery_index import FeatureIndex
 from casr_studio.workflows.review import Reviewer, reviewer_for
 
@@ -66,7 +66,8 @@ class Reading:
 
     def moments(self, index: FeatureIndex, starts: Ints, stops: Ints) -> Moments:
         """Describe spans, as yet without odds or answers."""
-        seconds = self.id * _SECONDS_BETWEEN_RECORDINGS + seconds_of(self.media, starts + stops) / 2
+        middles = self.media.timebase.seconds_in(starts + stops) / 2
+        seconds = self.id * _SECONDS_BETWEEN_RECORDINGS + middles
         looks = index.looks(self.name, self.media, starts, stops)
         return Moments(looks, seconds, np.zeros(len(starts)), np.zeros(len(starts), bool))
 

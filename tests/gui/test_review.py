@@ -154,6 +154,28 @@ def test_one_click_or_key_places_a_boundary(reviewing, watch):
     assert user.player.speed > 0
 
 
+def test_late_keys_are_allowed_for_only_once_the_user_agrees(reviewing, watch):
+    user = reviewing(None)
+    strip, keyed = user.window.bench.timeline.strip, {}
+
+    def key_at(frame, key):
+        watch(frame)
+        user.press(key)
+        keyed[frame] = user.player.frame
+
+    user.press("Return 1")
+    for frame, key in ((60, "2"), (120, "3"), (180, "1"), (240, "2")):
+        key_at(frame, key)
+        assert user.shown.index("abc"[int(key) - 1], frame - 30) == keyed[frame]
+        QTest.mouseClick(strip, LEFT, PLAIN, strip.box_of(4).center().toPoint())
+    user.click("Allow for that")
+    key_at(300, "3")
+    watch(400)
+    user.press("Space 1")
+    assert abs(user.shown.index("c", 250) - (keyed[300] - 16)) <= 3
+    assert user.shown.index("a", 300) == user.player.frame
+
+
 def test_a_click_at_the_strips_end_removes_a_short_false_start(reviewing, watch):
     user = reviewing("b0 a13")
     strip = user.window.bench.timeline.strip

@@ -124,6 +124,7 @@ MENUS: dict[str, list[list[Entry | Switch]]] = {
             Entry("place_1", "Move the boundary to its likeliest other place", "Shift+Z", lambda c: c.boundaries.choose_place(0)),
             Entry("place_2", "Move the boundary to the second place", "Shift+X", lambda c: c.boundaries.choose_place(1)),
             Entry("place_3", "Move the boundary to the third place", "Shift+C", lambda c: c.boundaries.choose_place(2)),
+            Entry("late_keys", "Allow for late keys, or stop", "Shift+L", lambda c: c.editor.lateness.toggle()),
             Switch("boundary_strip", "Always show the frames at a boundary", "Shift+B", lambda c, on: c.boundaries.switch(on)),
         ],
         [

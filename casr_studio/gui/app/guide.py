@@ -19,8 +19,11 @@ def guide(c: Controllers, actions: Actions) -> str:
     enter, is_over = key("accept_and_next"), c.player.frame == c.session.frames - 1
     if is_over:
         return f"{enter} accepts what has played. If that is all, it opens the next recording."
+    late = c.editor.lateness
     parts = [
-        "A label's key: it starts here",
+        f"A label's key: it started {late.seconds:.1f} s ago, or here if paused"
+        if late.is_allowed
+        else "A label's key: it starts here",
         f"{key('end_action')}: nothing happens from here",
         f"{enter}: accept what has played",
         f"{key('play')}: pause",

@@ -87,7 +87,7 @@ class Window(QMainWindow):
         session.media_changed.connect(self._show_state)
         for signal in (
             *(session.tracks_changed, c.gallery.switched, c.watching.changed),
-            *(c.player.speed_changed, view.set_focus_layout),
+            *(c.player.speed_changed, view.set_focus_layout, c.editor.lateness.changed),
         ):
             signal.connect(self._show_guide)
         session.notices_outdated.connect(self.notices.clear)

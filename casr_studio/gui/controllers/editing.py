@@ -14,6 +14,7 @@ from casr_studio.core.labels import BLANK
 from casr_studio.core.segmentation import Segmentation
 from casr_studio.core.tracks import Point, Role, Track
 from casr_studio.gui.player.player import Player
+from casr_studio.gui.state.lateness import Lateness
 from casr_studio.gui.state.session import Session
 from casr_studio.gui.state.watching import Watching
 from casr_studio.project import track_list
@@ -31,6 +32,7 @@ class Editor(QObject):
     def __init__(self, session: Session, player: Player, watching: Watching) -> None:
         super().__init__(session)
         self._session, self._player, self._watching = session, player, watching
+        self.lateness = Lateness(session, player)
         self._passing_selection = False
         self._key_step: int | None = None
         self._ran_until = 0
@@ -98,12 +100,21 @@ class Editor(QObject):
 
     def _start(self, description: str, label: str) -> None:
         frame, watched = self._player.frame, self._acceptable()
-        playing = self._player.speed > 0
+        playing, placed = self._player.speed > 0, []
+        earlier = self.lateness.onset_for(frame) if playing else frame
 
         def start(layers: Corrections) -> Track:
-            return onsets.start_label(layers, frame, label, watched, playing).track
+            layers = onsets.start_label(layers, frame, label, watched, playing)
+            if playing and layers.track.filling.running and frame in layers.shown.boundaries[1:]:
+                placed.append(earlier)
+                if earlier < frame:
+                    layers = onsets.place_while_playing(layers, frame, earlier, frame, watched)
+            return layers.track
 
         self._key_step = self._store(description, start, frame)
+        self.lateness.forget_the_key()
+        if placed:
+            self.lateness.note_key(frame, placed[0])
         self._ran_until = frame + 1
 
     def running_span(self) -> tuple[int, int, str] | None:
@@ -143,13 +154,10 @@ class Editor(QObject):
         watched, playhead = self._acceptable(), self._player.frame
 
         def place(layers: Corrections) -> Track:
-            # A running label may have swept over the boundary's far side, or the boundary itself.
-            layers = onsets.run_until(layers, min(playhead, max(boundary, frame)) + 1)
-            if frame != boundary:
-                layers = onsets.place_boundary(layers, boundary, frame)
-            return onsets.follow_suggestions(onsets.accept_until(layers, frame + 1, watched)).track
+            return onsets.place_while_playing(layers, boundary, frame, playhead, watched).track
 
         self._store("Place a boundary", place, frame)
+        self.lateness.note_move(boundary, frame)
 
     def paint(self, start: int, stop: int, label: str) -> None:
         description = f"Paint {label}" if label else "Clear"

@@ -48,7 +48,6 @@ def suggested(user, gallery, project, truths):
 
 
 def open_project(user, project):
-    user.window.status.device.setText("Device: CPU")  # Finding it would start a helper process.
     user.drop(project.folder)
     user.wait()
 

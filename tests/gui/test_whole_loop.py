@@ -27,6 +27,7 @@ def score_rows(user):
 
 
 def test_drop_train_compare_correct_and_export(user, tmp_path):
+    user.window.status.device.clear()
     user.drop(write_dataset(tmp_path / "data"), write_barcoded(tmp_path / "three.mp4", 120))
     train_briefly(user, 25)
     user.wait()
@@ -223,6 +224,7 @@ def test_the_worker_trains_on_the_gpu(user, tmp_path):
     torch = pytest.importorskip("torch")
     if not torch.cuda.is_available():
         pytest.skip("there is no CUDA GPU")
+    user.window.status.device.clear()
     user.drop(write_dataset(tmp_path / "data"))
     train_briefly(user, 25)
     user.wait()

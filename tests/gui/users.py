@@ -21,6 +21,8 @@ class User:
     def launch(self):
         self.window = Window()
         self.session, self.player = self.window.session, self.window.player
+        # Finding the device starts a helper process, which few tests need.
+        self.window.status.device.setText("Device: not looked for")
         self.window.resize(1366, 768)
         self.window.show()
         self._activate()

@@ -76,8 +76,12 @@ if sys.platform == "darwin":
         icon=ICON,
         bundle_identifier="casr-studio",
         version=version("casr-studio"),
-        # The console program beside it would otherwise keep the window out of the Dock.
-        info_plist={"LSBackgroundOnly": False, "NSHighResolutionCapable": True},
+        # The console program beside it would otherwise be started, or keep it out of the Dock.
+        info_plist={
+            "CFBundleExecutable": "casr-studio",
+            "LSBackgroundOnly": False,
+            "NSHighResolutionCapable": True,
+        },
     )
 
 # build.py gathers the licences of these files.

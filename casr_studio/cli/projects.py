@@ -9,10 +9,11 @@ import typer
 
 from casr_studio.cli.terminal import notice, progress_bar, remedy
 from casr_studio.core.errors import InputError
-from casr_studio.core.progress import Part
+from casr_studio.core.progress import Monitor, Part
 from casr_studio.core.words import counted
 
 if TYPE_CHECKING:
+    from casr_studio.workflows.importing.apply import Outcome
     from casr_studio.workflows.importing.look import Drop
 
 _OF_ONE_FILE = ("recording", "offset", "columns")
@@ -38,7 +39,7 @@ def add(
         typer.Option("--dry-run", help="Print what each file would become, and change nothing."),
     ] = False,
 ) -> None:
-    """Add videos, features, labels or a colleague's project, making the project if it is new.
+    """Add videos, features, labels, a run or a colleague's project to a project, new or not.
 
     Example: casr add salads.casr videos/ observations.boris
     """
@@ -61,13 +62,13 @@ def add(
             for path in filter(Project.exists, paths):
                 with Project.open(path) as other:
                     outcome.problems += map(InputError, merge_project(project, other, monitor))
+            for path in outcome.checkpoints:
+                _add_model(folder, path, outcome, monitor)
             summary = f"{folder} has {counted(len(project), 'recording')}."
     if dry_run:
         typer.echo(as_text([HEADINGS, *planned.table()], len(HEADINGS)))
     for line in outcome.notes:
         notice(line)
-    for path in outcome.checkpoints:
-        notice(f"{path.name} is a model, and was left out. Drop it on the window to add it.")
     errors = [str(problem) for problem in outcome.problems]
     for request, question in outcome.questions:
         # Any other answer may well serve every file.
@@ -77,6 +78,17 @@ def add(
         notice(f"error: {error}")
     notice(summary)
     raise typer.Exit(1 if errors else 0)
+
+
+def _add_model(folder: Path, path: Path, outcome: "Outcome", monitor: Monitor) -> None:
+    from casr_studio.workflows.train import add_run
+
+    try:
+        outcome.notes += add_run(folder, path, monitor=monitor)
+    except InputError as error:
+        outcome.problems.append(error)
+    else:
+        outcome.notes.append(f"{path.name} is now one of the runs.")
 
 
 def _looked_at(paths: list[Path], answers: list[str]) -> "Drop":

@@ -8,6 +8,7 @@ import pytest
 import torch
 from typer.testing import CliRunner
 
+from casr_studio import Project
 from casr_studio.cli.main import app
 from casr_studio.core.errors import InputError, OverwriteError
 from casr_studio.core.progress import SILENT
@@ -108,6 +109,12 @@ def test_a_checkpoint_is_fine_tuned_with_equation_6_when_given_epochs(imported, 
     assert (run.recipe.name, run.recipe.backbone, run.has_casr_loss) == ("paper", "asrf", True)
     with pytest.raises(InputError, match="no backbone without CASR"):
         invoke("predict", run.folder, dataset, "--no-casr", "--out", tmp_path / "out")
+
+
+def test_adding_a_run_to_a_project_fills_its_track(imported, dataset, tmp_path):
+    invoke("add", tmp_path / "p", dataset, imported)
+    with Project.open(tmp_path / "p") as project:
+        assert all("Backbone" in recording.tracks() for recording in project)
 
 
 def test_predicting_spares_someones_mapping_beside_class_ids(imported, dataset, tmp_path):

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from casr_studio.core.errors import AmbiguousError, InputError
+from casr_studio.core.streams import IMAGE_SUFFIXES
 from casr_studio.core.words import listed
 from casr_studio.formats.labels import GUESSED, TOLD, per_frame, read_as
 from casr_studio.formats.labels.class_ids import holds_class_ids
@@ -27,7 +28,6 @@ from casr_studio.formats.streams import arrays, feature_table
 from casr_studio.formats.streams.probabilities import sums_to_one
 from casr_studio.formats.streams.readers import reader_of
 
-_IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
 _CHECKPOINT_SUFFIXES = frozenset({".model", ".ckpt", ".prm", ".wt", ".safetensors"})
 _NAMED_PROBABILITIES = re.compile(r"[_.-](prob(abilitie)?s?|logits)$", re.IGNORECASE)
 _NO_ANSWERS = ReadOptions()
@@ -110,7 +110,9 @@ def _kind_by_name(path: Path) -> Kind | None:
     if path.is_dir():
         if subfolder(path, "groundTruth"):
             return Kind.DATASET
-        return Kind.VIDEO if is_image_sequence(path) else Kind.FOLDER
+        if is_image_sequence(path):
+            return Kind.VIDEO
+        return Kind.CHECKPOINT if (path / "run.json").is_file() else Kind.FOLDER
     if is_companion(path):
         return Kind.UNKNOWN
     if suffix in VIDEO_SUFFIXES:
@@ -121,7 +123,7 @@ def _kind_by_name(path: Path) -> Kind | None:
         return Kind.CHECKPOINT
     if suffix in TABLE_SUFFIXES and re.fullmatch(r"mapping([_.\- ].*)?", path.stem.lower()):
         return Kind.MAPPING
-    return Kind.UNKNOWN if suffix in _IMAGE_SUFFIXES or not path.is_file() else None
+    return Kind.UNKNOWN if suffix in IMAGE_SUFFIXES or not path.is_file() else None
 
 
 def _by_content(source: Source) -> Finding:
@@ -269,7 +271,7 @@ def subfolder(folder: Path, name: str) -> Path | None:
 def is_image_sequence(folder: Path) -> bool:
     files = [path for path in islice(folder.iterdir(), 200) if not path.name.startswith(".")]
     images = sum(
-        p.suffix.lower() in _IMAGE_SUFFIXES and bool(re.search(r"\d", p.stem)) for p in files
+        p.suffix.lower() in IMAGE_SUFFIXES and bool(re.search(r"\d", p.stem)) for p in files
     )
     others = any(path.suffix.lower() in VIDEO_SUFFIXES for path in files)
     return images > max(1, len(files) / 2) and not others

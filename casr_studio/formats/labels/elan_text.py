@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import takewhile
 from statistics import mode
 
-from casr_studio.formats.labels.tables import segments
+from casr_studio.formats.labels.tables import segments, spans
 from casr_studio.formats.labels.tables.ranges import first_data_row, title_notes
 from casr_studio.formats.parsing.columns import VIDEO, is_time_heading
 from casr_studio.formats.parsing.source import Source
@@ -19,11 +19,7 @@ _BEGIN = re.compile(r"begintime(msec|ssmsec|hhmmssms)")
 def read_tier_columns(source: Source) -> list[Sheet] | None:
     """Read the export that has a column of values for each tier."""
     table = source.table(lambda keys: any(map(_BEGIN.fullmatch, keys)))
-    if (
-        table is None
-        or not (span := segments.span_of(table.keys))
-        or table.find("tier") is not None
-    ):
+    if table is None or not (span := spans.span_of(table.keys)) or table.find("tier") is not None:
         return None
     tiers = [
         c

@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from casr_studio.core.errors import InputError
 from casr_studio.core.progress import SILENT, Monitor
 from casr_studio.core.segmentation import Ints
+from casr_studio.core.streams import IMAGE_SUFFIXES
 from casr_studio.core.timebase import Timebase
 from casr_studio.media.video.containers import (
     Packet,
@@ -34,7 +35,6 @@ from casr_studio.media.video.index import MISSING, read_index
 Pixels = NDArray[np.uint8]
 Numbered = tuple[int, av.VideoFrame]
 
-_IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
 _KEYFRAMES_TRIED = 3
 
 
@@ -276,7 +276,7 @@ class _ImageFolder(Video):
         numbered = [
             ([int(digits) for digits in re.findall(r"\d+", file.stem)], file)
             for file in path.iterdir()
-            if file.suffix.lower() in _IMAGE_SUFFIXES and not file.name.startswith(".")
+            if file.suffix.lower() in IMAGE_SUFFIXES and not file.name.startswith(".")
         ]
         self._files = [file for numbers, file in sorted(numbered) if numbers]
         if not self._files:

@@ -180,8 +180,6 @@ class _Walker:
             yield from self._dataset(path)
         elif kind is not Kind.FOLDER:
             yield from [request] if kind is not Kind.UNKNOWN or request.dropped_itself else []
-        elif (path / "run.json").is_file():
-            yield replace(request, found=Finding(Kind.CHECKPOINT))
         elif not depth:
             self.notes.append(f"{path} was left out: it lies over {_DEEPEST_FOLDER} folders deep.")
         elif not Project.exists(path):

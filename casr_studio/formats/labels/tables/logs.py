@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from casr_studio.core.errors import InputError
 from casr_studio.core.words import counted
 from casr_studio.formats.events import Event, Events
-from casr_studio.formats.labels.tables import onsets, segments
+from casr_studio.formats.labels.tables import onsets, row_texts, spans
 from casr_studio.formats.labels.tables.units import TypedSheet
 from casr_studio.formats.parsing import columns
 from casr_studio.formats.parsing.source import Source, by_video
@@ -166,8 +166,8 @@ def read(source: Source) -> list[Sheet] | None:
 
 def _flagged(source: Source, table: Table, flags: list[str]) -> list[Sheet]:
     column, unit = columns.moment_column(table.keys) or (0, "")
-    edges, units = segments.read_edges(source, table, segments.Span(column, column, unit))
-    rows, videos, unread = segments.read_events(source, table, edges)
+    edges, units = spans.read_edges(source, table, spans.Span(column, column, unit))
+    rows, videos, unread = row_texts.read_events(source, table, edges)
     sheets: list[Sheet] = []
     for video, own in videos.items():
         sheet = TypedSheet(source.name, source.options, rows, False, video, units=units)

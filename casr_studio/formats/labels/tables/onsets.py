@@ -8,7 +8,7 @@ import numpy as np
 
 from casr_studio.core.errors import AmbiguousError
 from casr_studio.formats.events import UNLABELLED_WORD, Event, Events
-from casr_studio.formats.labels.tables import segments
+from casr_studio.formats.labels.tables import row_texts, spans
 from casr_studio.formats.labels.tables.ranges import first_data_row, title_notes
 from casr_studio.formats.labels.tables.units import Numbering, TypedSheet
 from casr_studio.formats.parsing import columns
@@ -73,8 +73,8 @@ def read_table(source: Source, table: Table, notes: list[str]) -> list[Sheet]:
     if not table.lines:
         return []
     column, unit = columns.moment_column(table.keys) or (0, "")
-    edges, units = segments.read_edges(source, table, segments.Span(column, column, unit))
-    found, videos, unread = segments.read_events(source, table, edges)
+    edges, units = spans.read_edges(source, table, spans.Span(column, column, unit))
+    found, videos, unread = row_texts.read_events(source, table, edges)
     starts = table.keys[column] != "" and columns.moment_unit(table.keys[column]) is None
     sheets: list[Sheet] = []
     for video, indices in videos.items():

@@ -16,7 +16,7 @@ from casr_studio.core.segmentation import Ints, Segmentation
 from casr_studio.core.tracks import Role
 from casr_studio.formats.events import UNLABELLED_WORD, Event, Events
 from casr_studio.formats.labels.class_ids import multi_hot_events
-from casr_studio.formats.labels.tables import segments
+from casr_studio.formats.labels.tables import row_texts
 from casr_studio.formats.labels.tables.units import TypedSheet
 from casr_studio.formats.lanes import indices_by_text
 from casr_studio.formats.parsing import columns
@@ -24,6 +24,7 @@ from casr_studio.formats.parsing.answers import Answers, Values, answers_in, spa
 from casr_studio.formats.parsing.layout import read_columns
 from casr_studio.formats.parsing.source import Source, by_video
 from casr_studio.formats.parsing.table import key_of, unguarded
+from casr_studio.formats.parsing.videos import video_column
 from casr_studio.formats.sheet import Sheet
 from casr_studio.formats.streams.placing import Clock, clock_of, from_zero
 
@@ -128,7 +129,7 @@ def _groups(source: Source, answers: Answers, count: int) -> dict[str, dict[str,
         return {"": {"": np.arange(count)}}
     table = source.table_from(layout.split, layout.first, layout.header)
     tracks = np.array(table.joined(columns.TRACK, " / "), object)
-    videos = by_video(table.texts(segments.video_column(table)))
+    videos = by_video(table.texts(video_column(table)))
     return {
         video: {track: rows[own] for track, own in indices_by_text(tracks[rows]).items()}
         for video, rows in videos.items()
@@ -153,9 +154,9 @@ def _marks(answers: Answers, values: Values) -> NDArray[np.float64]:
 def _classes(source: Source, answers: Answers) -> NDArray[np.object_]:
     layout = answers.layout
     table = source.table_from(layout.split, layout.first, layout.header)
-    column = segments.label_column(source, table, answers.classes)
+    column = row_texts.label_column(source, table, answers.classes)
     return np.array(
-        [label or None for label in segments.label_texts(source, table, column)], object
+        [label or None for label in row_texts.label_texts(source, table, column)], object
     )
 
 

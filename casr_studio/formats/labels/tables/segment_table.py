@@ -9,7 +9,7 @@ from casr_studio.core.errors import InputError
 from casr_studio.core.segmentation import Ints
 from casr_studio.formats.events import Events
 from casr_studio.formats.labels.export import Export
-from casr_studio.formats.labels.tables import segments, sources
+from casr_studio.formats.labels.tables import row_texts, segments, sources, spans
 from casr_studio.formats.labels.tables.units import TwiceTimedSheet, steady_rate
 from casr_studio.formats.parsing import columns
 from casr_studio.formats.parsing.markup import writable
@@ -45,7 +45,7 @@ def read_json(source: Source) -> list[Sheet] | None:
     if not isinstance(content, list) or not all(isinstance(record, dict) for record in content):
         return None
     header = list(dict.fromkeys(key for record in content for key in record))
-    if len(header) > 200 or segments.span_of([key_of(heading) for heading in header]) is None:
+    if len(header) > 200 or spans.span_of([key_of(heading) for heading in header]) is None:
         return None
     if isinstance(video := about.get("video"), str) and "video" not in header:
         header.append("video")
@@ -75,9 +75,9 @@ def _read_ours(source: Source, table: Table, frames: int = 0) -> list[Sheet]:
     table, left_out = segments.usable_rows(source, table, start, stop)
     events, rows, seconds = Events.of([]), dict[str, Ints](), np.zeros((2, 0))
     if table.lines:
-        edges, _ = segments.read_edges(source, table, segments.Span(start, stop, "frames"))
+        edges, _ = spans.read_edges(source, table, spans.Span(start, stop, "frames"))
         seconds = np.array([table.numbers(c, blanks=True) for c in (start_seconds, stop_seconds)])
-        events, rows, unread = segments.read_events(source, table, edges)
+        events, rows, unread = row_texts.read_events(source, table, edges)
         left_out += unread
     elif not unseen:
         if sources.UNSEEN in table.keys or left_out:

@@ -1,5 +1,6 @@
 """Progress and notices on standard error, which leaves standard output to results."""
 
+import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,8 +15,17 @@ def notice(text: str) -> None:
 
 def remedy(error: AmbiguousError, prefix: str) -> str:
     """Say how to answer: `prefix` and each choice, with what it would give."""
-    choices = [f"{prefix}{value} ({preview})" for value, preview in error.choices.items()]
-    return f"Use {' or '.join(choices) or prefix + 'VALUE'}."
+    flag, _, start = prefix.partition(" ")
+    choices = [f"{flag} {_quoted(start + value)} ({text})" for value, text in error.choices.items()]
+    return f"Use {' or '.join(choices) or f'{flag} ' + _quoted(f'{start}VALUE')}."
+
+
+def _quoted(word: str) -> str:
+    """Spell a word so that the shell passes it on whole. cmd.exe knows only double quotes."""
+    quoted = shlex.quote(word)
+    if sys.platform == "win32" and quoted != word:
+        return '"' + word.replace('"', '""') + '"'
+    return quoted
 
 
 class _Lines:

@@ -1,7 +1,7 @@
 """The one place that says what a file or folder is."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -13,7 +13,7 @@ import numpy as np
 from casr_studio.core.errors import AmbiguousError, InputError
 from casr_studio.core.streams import IMAGE_SUFFIXES
 from casr_studio.core.words import listed
-from casr_studio.formats.labels import GUESSED, TOLD, per_frame, read_as
+from casr_studio.formats.labels import GUESSED, TOLD, boris, per_frame, read_as
 from casr_studio.formats.labels.class_ids import holds_class_ids
 from casr_studio.formats.labels.tables import onsets
 from casr_studio.formats.mapping import read_mapping
@@ -21,7 +21,8 @@ from casr_studio.formats.names import LABEL_SUFFIXES, TABLE_SUFFIXES, VIDEO_SUFF
 from casr_studio.formats.options import ReadOptions
 from casr_studio.formats.parsing.answers import Answers, answers_in, span_columns
 from casr_studio.formats.parsing.damage import refusing_damage
-from casr_studio.formats.parsing.layout import read_columns
+from casr_studio.formats.parsing.layout import Layout, read_columns
+from casr_studio.formats.parsing.numbers import measurement
 from casr_studio.formats.parsing.source import HEAD_CHARACTERS, Source
 from casr_studio.formats.parsing.times import number
 from casr_studio.formats.streams import arrays, feature_table
@@ -30,6 +31,8 @@ from casr_studio.formats.streams.readers import reader_of
 
 _CHECKPOINT_SUFFIXES = frozenset({".model", ".ckpt", ".prm", ".wt", ".safetensors"})
 _NAMED_PROBABILITIES = re.compile(r"[_.-](prob(abilitie)?s?|logits)$", re.IGNORECASE)
+_POSE_METRIC = re.compile(r"_(temporal_norm|(pixel|pca_(single|multi)view)_error)\.csv$")
+"""What Lightning Pose saves beside each file of poses."""
 _NO_ANSWERS = ReadOptions()
 
 
@@ -59,6 +62,10 @@ class Finding:
     kind: Kind
     readings: Mapping[Kind, str] = field(default_factory=dict)
     doubt: str = ""
+    reason: str = ""
+    """Why a file holds nothing to use."""
+    unlikely: Collection[Kind] = ()
+    """The readings that may be chosen, but are not worth suggesting."""
 
     def chosen(self, kind: str | None) -> "Finding":
         """Take an answer, if it is one of this file's readings."""
@@ -102,6 +109,9 @@ def is_video(path: Path) -> bool:
 def is_companion(path: Path) -> bool:
     """Tell a file that a program keeps beside another, and that means nothing by itself."""
     name = path.name.lower()
+    metric = _POSE_METRIC.search(path.name)
+    if metric and path.with_name(f"{path.name[: metric.start()]}.csv").is_file():
+        return True
     return name.startswith(("._", "~$")) or name.endswith((".npy.json", ".mapping.txt"))
 
 
@@ -168,6 +178,12 @@ def _text(source: Source) -> Finding:
         return Finding(Kind.LABELS)
     if per_frame.is_plain(source):
         return _lines(source)
+    if source.find_header(boris.lists_observations):
+        reason = (
+            f"{source.name} is BORIS's list of observations, which holds no events. Use the "
+            "project, or export its aggregated events."
+        )
+        return Finding(Kind.IGNORED, reason=reason)
     if _is_told(source):
         return Finding(Kind.LABELS, {Kind.LABELS: "Labels"})
     lines = per_frame.first_lines(source)
@@ -228,7 +244,10 @@ def _numbers(source: Source, answers: Answers) -> Finding | None:
         return None
     if Kind.LABELS not in readings:
         readings[Kind.PROBABILITIES] = "A model's scores for each class"
-        return Finding(Kind.PROBABILITIES if _are_chances(answers) else Kind.FEATURES, readings)
+        if _are_chances(answers):
+            return Finding(Kind.PROBABILITIES, readings)
+        unlikely = () if _could_be_scores(source, answers) else (Kind.PROBABILITIES,)
+        return Finding(Kind.FEATURES, readings, unlikely=unlikely)
     readings = {Kind.BOTH: f"Labels in {names}, and features in the rest", **readings}
     if answers.classes:
         return Finding(Kind.BOTH, readings)
@@ -236,12 +255,14 @@ def _numbers(source: Source, answers: Answers) -> Finding | None:
     varies = any(np.isin((0, 1), values[column]).all() for column in answers.marks)
     if not answers.beside_poses and not (varies and layout.headed):
         return Finding(Kind.FEATURES, readings)
-    doubt = f"{source.name} ends in columns of 0 and 1, {names}, which may be labels or features."
+    doubt = f"{source.name} has columns of 0 and 1, {names}, which may be labels or features."
     return Finding(Kind.BOTH, readings, doubt)
 
 
 def _are_measurements(source: Source, answers: Answers) -> bool:
     layout = answers.layout
+    if _lies_among_records(source, layout):
+        return False
     if not layout.headed:
         fractions = re.search(r"\d[.e][-\d]", source.head[:8192]) is not None
         return not layout.texts and len(layout.header) > (2 if fractions else 3)
@@ -255,6 +276,31 @@ def _are_measurements(source: Source, answers: Answers) -> bool:
     return len(layout.features) > 2 or (
         len(layout.features) > 1 and bool(layout.clocks or not are_spans)
     )
+
+
+def _lies_among_records(source: Source, layout: Layout) -> bool:
+    """Tell a table of text, in which a late row that is half numbers was taken for the first."""
+    rows = next(rows for split, rows in source.openings if split == layout.split)
+    records = [
+        row
+        for row in rows[: layout.first]
+        if len(row) == len(layout.header)
+        and sum(bool(cell.strip()) for cell in row) > max(2, len(row) / 3)
+        and any(measurement(cell) is not None for cell in row if cell.strip())
+    ]
+    return len(records) > max(2, len(rows) - layout.first)
+
+
+def _could_be_scores(source: Source, answers: Answers) -> bool:
+    """Tell a table that may hold logits, or each class's own probability, from poses and logs."""
+    layout = answers.layout
+    if feature_table.holds_poses(source):
+        return False
+    if _NAMED_PROBABILITIES.search(source.path.stem) or not (layout.headed or layout.clocks):
+        return True
+    if all(re.search("prob|logit|score", layout.names[c].lower()) for c in answers.measured):
+        return True
+    return all(0 <= (number(row[c]) or 0) <= 1 for row in layout.sample for c in answers.measured)
 
 
 def _are_chances(answers: Answers) -> bool:

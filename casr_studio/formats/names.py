@@ -68,6 +68,10 @@ VIDEO_SUFFIXES = frozenset(
         *(".mts", ".m2ts", ".ts", ".ogv", ".3gp", ".mxf", ".gif", ".h264", ".asf", ".vob"),
     }
 )
+MEDIA_SUFFIXES = VIDEO_SUFFIXES | {
+    *(".wav", ".mp3", ".flac", ".ogg", ".opus", ".m4a", ".aac", ".aif", ".aiff", ".wma", ".seq")
+}
+"""Of what other tools label, whether or not we can play it."""
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".tab"})
 FEATURE_SUFFIXES = TABLE_SUFFIXES | {".npy", ".npz", ".pt", ".pth", ".mat", ".h5", ".hdf5"}
 LABEL_SUFFIXES = frozenset(
@@ -88,7 +92,11 @@ LABEL_SUFFIXES = frozenset(
         *(".annot", ".srt", ".vtt", ".labels", ".npy"),
     }
 )
-_SUFFIXES = VIDEO_SUFFIXES | FEATURE_SUFFIXES | LABEL_SUFFIXES | {".seq"}
+_SUFFIXES = MEDIA_SUFFIXES | FEATURE_SUFFIXES | LABEL_SUFFIXES
+
+
+def is_media(file: str) -> bool:
+    return file[file.rfind(".") :].lower() in MEDIA_SUFFIXES
 
 
 def bare_name(file: str) -> str:

@@ -71,6 +71,8 @@ class Sheet:
     """When this camera's clock starts, on the first camera's."""
     is_part: bool = False
     """Whether the files beside it give the same videos' other classes."""
+    labels_may_be_videos: bool = False
+    """Whether its labels stand where THUMOS names the videos, under no heading."""
     clock: Clock = Clock.USUAL
     counted_at: float | None = None
     """The rate at which the file says that it counts frames."""

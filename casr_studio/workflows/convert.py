@@ -74,7 +74,9 @@ def convert(source: Path, out: Path, how: Conversion, monitor: Monitor = SILENT)
     files = {}
     for done, (path, finding) in enumerate(inputs.items()):
         monitor.report(Progress("Reading", done, 2 * len(inputs)))
-        files[path] = labels_in(path, finding, how.options, decode=how.decode)
+        files[path] = labels_in(
+            path, finding, how.options, decode=how.decode, recordings=videos.recordings
+        )
 
     recordings, problems = [], []
     for name, sheets in _paired(files, videos, source, notes).items():

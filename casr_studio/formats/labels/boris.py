@@ -101,6 +101,11 @@ def is_header(keys: list[str]) -> bool:
     return "behavior" in keys and flagged and ("time" in keys or {"starts", "stops"} <= set(keys))
 
 
+def lists_observations(keys: list[str]) -> bool:
+    """Tell the headings of the exported list of observations, which has no events."""
+    return keys[:4] == ["observationid", "date", "description", "subjects"]
+
+
 def read_export(source: Source) -> list[Sheet] | None:
     """Read aggregated events, a row per event, or tabular events, a row per start and stop."""
     table = source.table(is_header)

@@ -5,6 +5,8 @@ import numpy as np
 from casr_studio.core.labels import BACKGROUND
 from casr_studio.formats.labels.class_ids import multi_hot_events
 from casr_studio.formats.labels.export import Export
+from casr_studio.formats.labels.per_frame import role_by_name
+from casr_studio.formats.labels.tables.per_row import on_frames
 from casr_studio.formats.parsing.source import Source
 from casr_studio.formats.parsing.table import unguarded, write_table
 from casr_studio.formats.parsing.times import number
@@ -44,7 +46,9 @@ def read(source: Source) -> list[Sheet] | None:
         raise table.error(int(order[wrong.argmax()]), "a frame is missing or repeated here.")
     hot = hot[order]
     names = [BACKGROUND, *(unguarded(table.header[column]) for column in columns[1:])]
-    return [source.sheet(multi_hot_events(hot, names), in_seconds=False, length=len(hot))]
+    events, role = multi_hot_events(hot, names), role_by_name(source)
+    sheet = source.sheet(events, in_seconds=False, length=len(hot), role=role)
+    return [on_frames(sheet, table.header[0], frames[order])]
 
 
 def write(export: Export) -> None:

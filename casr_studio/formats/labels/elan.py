@@ -21,6 +21,7 @@ from casr_studio.formats.sheet import Sheet
 
 _NOTE_TYPE = "casr-note"
 """The type of a tier whose values are the notes of its parent's annotations."""
+_MILLISECONDS_PER = {"PAL-frames": 1000 / 25, "NTSC-frames": 1001 / 30}
 
 
 @dataclass(slots=True)
@@ -38,11 +39,13 @@ class _Document:
     annotations: list[_Annotation] = field(default_factory=list)
     media: list[dict[str, str]] = field(default_factory=list)
     tier: dict[str, str] = field(default_factory=dict)
+    milliseconds_per_unit: float = 1
 
     def on_element(self, tag: str, attributes: dict[str, str]) -> list[str] | None:
         if tag == "TIME_SLOT":
             if "TIME_VALUE" in attributes:
-                self.slots[attributes["TIME_SLOT_ID"]] = float(attributes["TIME_VALUE"])
+                time = float(attributes["TIME_VALUE"]) * self.milliseconds_per_unit
+                self.slots[attributes["TIME_SLOT_ID"]] = time
         elif tag in ("ALIGNABLE_ANNOTATION", "REF_ANNOTATION"):
             self.annotations.append(_Annotation(self.tier, attributes, []))
         elif tag == "ANNOTATION_VALUE":
@@ -51,6 +54,8 @@ class _Document:
             self.tier = attributes
         elif tag == "MEDIA_DESCRIPTOR":
             self.media.append(attributes)
+        elif tag == "HEADER":
+            self.milliseconds_per_unit = _MILLISECONDS_PER.get(attributes.get("TIME_UNITS", ""), 1)
         return None
 
 
@@ -114,20 +119,29 @@ def _spans(document: _Document) -> dict[str, tuple[float, float]]:
         first, last = annotation.links["TIME_SLOT_REF1"], annotation.links["TIME_SLOT_REF2"]
         if first in document.slots and last in document.slots:
             spans[annotation.links["ANNOTATION_ID"]] = (document.slots[first], document.slots[last])
-    children: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    children: dict[str, dict[str, list[_Annotation]]] = defaultdict(lambda: defaultdict(list))
     for annotation in document.annotations:
         if parent := annotation.links.get("ANNOTATION_REF"):
-            children[parent][annotation.tier["TIER_ID"]].append(annotation.links["ANNOTATION_ID"])
+            children[parent][annotation.tier["TIER_ID"]].append(annotation)
     waiting = list(spans) if children else []
     while waiting:
         start, stop = spans[parent := waiting.pop()]
-        for siblings in children.pop(parent, {}).values():
+        for siblings in map(_in_order, children.pop(parent, {}).values()):
             share = (stop - start) / len(siblings)
             spans |= {
                 key: (start + i * share, start + (i + 1) * share) for i, key in enumerate(siblings)
             }
             waiting += siblings
     return spans
+
+
+def _in_order(siblings: list[_Annotation]) -> list[str]:
+    """Order the ids of a parent's parts by their links or, if those break, as the file does."""
+    following = {a.links.get("PREVIOUS_ANNOTATION"): a.links["ANNOTATION_ID"] for a in siblings}
+    chain: list[str] = []
+    while key := following.pop(chain[-1] if chain else None, None):
+        chain.append(key)
+    return chain if len(chain) == len(siblings) else [a.links["ANNOTATION_ID"] for a in siblings]
 
 
 def _interpolate(slots: dict[str, float], aligned: list[_Annotation]) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 from casr_studio.formats.events import UNLABELLED_WORD, Events
 from casr_studio.formats.labels.class_ids import holds_class_ids, multi_hot_events
 from casr_studio.formats.labels.export import Export
-from casr_studio.formats.labels.per_frame import named_classes
+from casr_studio.formats.labels.per_frame import named_classes, role_by_name
 from casr_studio.formats.parsing.source import Source
 from casr_studio.formats.parsing.text import write_json
 from casr_studio.formats.sheet import Sheet
@@ -32,6 +32,7 @@ def read(source: Source) -> list[Sheet] | None:
                 "video_path": video,
                 "length": len(array),
                 "gaps_blank": array.ndim == 2,
+                "role": role_by_name(source),
             }
             sheets.append(source.sheet(events, in_seconds=False, **details))
     return sheets

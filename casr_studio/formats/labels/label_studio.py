@@ -18,6 +18,8 @@ from casr_studio.formats.parsing.source import Source
 from casr_studio.formats.parsing.text import write_json
 from casr_studio.formats.sheet import Clock, Sheet
 
+_USUAL_RATE = 24
+
 
 def read(source: Source) -> list[Sheet] | None:
     if source.json is None or '"timelinelabels"' not in source.text:
@@ -100,6 +102,9 @@ def _rate(
     if isinstance(stated, str) and stated.startswith("$"):
         stated = data.get(stated[1:])
     rate = source.options.label_fps
+    is_set = stated is not None if configured else stated == 0
+    if not rate and is_set and not _is_rate(str(stated)):
+        return _USUAL_RATE  # Label Studio falls back on it for 0, and for what is no number.
     if not rate and stated:
         rate = source.options.answered("label_fps", str(stated)).label_fps
     if rate:
@@ -108,9 +113,17 @@ def _rate(
     last = max(stop for _, stop, *_ in events)
     raise AmbiguousError(
         f"{source.name} counts frames at its Label Studio project's frameRate, which it omits. "
-        f"That is 24 unless it was set; the labels would then end at {last / 24:,.1f} s.",
+        f"That is {_USUAL_RATE} unless it was set; the labels would then end at "
+        f"{last / _USUAL_RATE:,.1f} s.",
         "label_fps",
     )
+
+
+def _is_rate(text: str) -> bool:
+    try:
+        return abs(float(text)) > 0
+    except ValueError:
+        return False
 
 
 def write(export: Export) -> None:

@@ -1,10 +1,10 @@
 """The columns in a table of numbers that give labels, and not measurements."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,13 @@ from casr_studio.formats.parsing.table import is_blank, key_of
 
 _MOST_MARKS = 1000
 _MOST_BESIDE_SPANS = 4
+_LEAST_BOUT_ROWS = 3
 _OF_A_POINT = re.compile(rf"(^|[_. ])([xyz]|{'|'.join(columns.SCORE)})$", re.IGNORECASE)
+_OF_A_DEVICE = re.compile(
+    r"(is|has)?(valid(ity)?|ok|good|bad|missing|lost|dropped|found|detected|visible|tracked|"
+    r"success|interpolated|sync|trig(ger)?|ttl|status|flag|err(or)?|enabled?|connected|charging|"
+    r"calibrated|recording|led|button|btn|switch|(gps)?fix|marker|d|di|din|digital(in)?)\d*"
+)
 
 Values = Mapping[int, NDArray[np.float64]]
 
@@ -31,12 +37,14 @@ class Answers:
     classes: list[int]
     """A name or a number for each row's class, under a heading such as 'Activity' or 'Phase'."""
     marks: list[int]
-    """The columns of 0 and 1 that end the table, as SimBA's answers do, or make all of it."""
+    """The columns of 0 and 1 that start the table, end it as SimBA's do, or make all of it."""
     chances: list[int]
     """A classifier's probabilities for the marks."""
     measured: list[int]
     has_counts: bool = False
     """Whether some marks exceed 1, as where BORIS counts the point events in each row."""
+    opening: Sequence[int] = ()
+    """Those of the marks that stand before the measurements."""
 
     @property
     def beside_poses(self) -> bool:
@@ -55,7 +63,11 @@ def answers_in(source: Source) -> Answers | None:
     }
     found = sort_columns(layout, first_rows)
     measured = [column for column in layout.features if not np.isnan(first_rows[column]).all()]
-    if len(found.measured) == len(layout.features) and measured:
+    if (
+        len(found.measured) == len(layout.features)
+        and measured
+        and not _opening_marks(layout, first_rows, found.measured)
+    ):
         return found
     with suppress(InputError):
         return sort_columns(*read_columns(source))
@@ -89,7 +101,34 @@ def sort_columns(layout: Layout, values: Values) -> Answers:
     if marks:
         answers |= {column for column in layout.features if np.isnan(values[column]).all()}
     measured = [column for column in layout.features if column not in answers]
-    return Answers(layout, classes, sorted(marks.values()), chances, measured)
+    opening = [] if classes else _opening_marks(layout, values, measured)
+    if not any(_has_bouts(values[column]) for column in opening):
+        opening = []
+    measured = [column for column in measured if column not in opening]
+    marked = sorted([*opening, *marks.values()])
+    return Answers(layout, classes, marked, chances, measured, opening=opening)
+
+
+def _opening_marks(layout: Layout, values: Values, measured: list[int]) -> list[int]:
+    """Return the columns of 0 and 1 before the measurements, without a device's own signals."""
+
+    def could_be_marks(column: int) -> bool:
+        return not _OF_A_POINT.search(layout.names[column].strip()) and _is_marks(values[column])
+
+    first = takewhile(could_be_marks, sorted(measured)[:_MOST_MARKS] if layout.headed else ())
+    return [
+        column
+        for column in first
+        if not np.isnan(values[column]).all()
+        and not _OF_A_DEVICE.fullmatch(key_of(layout.names[column]))
+    ]
+
+
+def _has_bouts(marks: NDArray[np.float64]) -> bool:
+    """Tell marks that come and go, and last, from a constant, a pulse or noise."""
+    present = marks == 1
+    bouts = int(present[0]) + np.count_nonzero(present[1:] > present[:-1])
+    return bool((marks == 0).any() and 0 < _LEAST_BOUT_ROWS * bouts <= present.sum())
 
 
 def _sampled(cell: str) -> float:

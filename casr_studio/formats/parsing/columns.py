@@ -32,6 +32,11 @@ VIDEO = (
     *("mediafile", "media", "clip"),
 )
 OTHER_VIDEO = re.compile(r"(video|movie|recording|youtube)(file)?(name|path|id|url)?")
+MEDIA_FILE = re.compile(
+    r"(clip|media|audio|sound|session|sequence|vid)(file)?(name|path|url|file)"
+    r"|(notated|source|input|file)(file)?(path|file)(name)?"
+)
+"""Headings that name a recording only in a table that has no surer one."""
 
 _UNITS = {
     "frames": r"f|fr|frames?(?:no|number|index|idx|id)?",

@@ -15,6 +15,7 @@ from casr_studio.formats.parsing.answers import sort_columns
 from casr_studio.formats.parsing.layout import Layout, read_columns
 from casr_studio.formats.parsing.source import HEAD_CHARACTERS, Source
 from casr_studio.formats.parsing.table import key_of
+from casr_studio.formats.parsing.videos import measured_videos
 from casr_studio.formats.streams import placing
 from casr_studio.formats.streams.placing import Clock, Floats
 from casr_studio.formats.streams.pose_columns import frame_numbers, refuse_repeats
@@ -41,6 +42,11 @@ def read_poses(source: Source) -> Poses:
 def read(source: Source, wanted: Wanted) -> Stream:
     """Read a table and fill its gaps. Rows missing in time are added unless `wanted.steps` fit."""
     layout, values = read_columns(source, first_release=wanted.first_release)
+    if not wanted.is_stored and (videos := measured_videos(source, layout, values)):
+        raise InputError(
+            f"{source.name} has measurements of several videos, {listed(list(videos))}. Split it "
+            "into a file for each, named after its video."
+        )
     answers = _answer_columns(layout, values, wanted)
     features = [column for column in layout.features if column not in answers]
     if not features:
@@ -80,13 +86,14 @@ def _answer_columns(layout: Layout, values: dict[int, Floats], wanted: Wanted) -
     found = sort_columns(layout, values)
     answers = [c for c in layout.features if c in (*found.classes, *found.marks, *found.chances)]
     labelled = wanted.labelled
-    if labelled is None and wanted.width in (
-        len(layout.features),
-        len(layout.features) - len(answers),
-    ):
-        labelled = wanted.width != len(layout.features)
+    closing = [column for column in answers if column not in found.opening]
+    if labelled is None or (labelled and wanted.is_stored):
+        # A model, or a project, gets the columns that it has always had.
+        for left_out in ([], closing, answers):
+            if wanted.width == len(layout.features) - len(left_out):
+                return left_out
     if labelled is None:
-        labelled = bool(found.measured and (found.classes or found.beside_poses))
+        return closing if found.measured and (found.classes or found.beside_poses) else []
     return answers if labelled else []
 
 

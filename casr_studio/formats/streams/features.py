@@ -63,6 +63,8 @@ class FeatureSource:
             None if self.placed else self.steps - self.spare_row,
             self.placed,
             self.labelled,
+            self.width,
+            is_stored=True,
         )
         stored = read_stream(self.path, wanted._replace(first_release=not self.digest)).array
         self.check_unchanged()

@@ -49,6 +49,7 @@ def gather_poses(
             table[rows, owner, parts[part], layers.index(axis)] = column
     points = table[..., :-1].copy()
     missing = ~np.isfinite(points).all(axis=-1)
+    missing |= (table == -1).all(axis=-1)  # DeepLabCut's padding for an animal that is not found.
     points[missing] = np.nan
     likelihoods = None
     if LIKELIHOOD in axes:

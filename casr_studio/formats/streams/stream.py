@@ -19,6 +19,8 @@ class Wanted(NamedTuple):
     labelled: bool | None = None
     width: int | None = None
     first_release: bool = False
+    is_stored: bool = False
+    """Whether the file was accepted before, and must give the same `width` columns again."""
 
 
 @dataclass(frozen=True)

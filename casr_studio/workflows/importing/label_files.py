@@ -1,7 +1,7 @@
 """Label files and their videos, as importing, converting and scoring all find them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +11,10 @@ from casr_studio.core.tracks import Role
 from casr_studio.formats.detect import Finding, Kind, examine, is_video
 from casr_studio.formats.events import Events
 from casr_studio.formats.labels import LabelFile, read_labels
+from casr_studio.formats.labels.tables.ranges import FirstColumnError
+from casr_studio.formats.labels.tables.segments import LABEL_FIRST, VIDEO_FIRST
 from casr_studio.formats.mapping import find_mapping
+from casr_studio.formats.names import bare_name
 from casr_studio.formats.options import ReadOptions
 from casr_studio.formats.pairing import Recordings, recording_name, twin_name
 from casr_studio.formats.sheet import Sheet
@@ -20,9 +23,41 @@ from casr_studio.formats.streams.probabilities import class_headings, read_proba
 LABELLING = (Kind.LABELS, Kind.BOTH, Kind.PROBABILITIES)
 """The kinds of file that give labels."""
 
+Reader = Callable[[Path, ReadOptions], LabelFile]
+
+
+def read_among(
+    recordings: Recordings, path: Path, options: ReadOptions, read: Reader = read_labels
+) -> LabelFile:
+    """Read labels. The recordings' names tell whether a first column holds labels or videos."""
+
+    def any_known(names: Iterable[str]) -> bool:
+        return any(recordings.all_named(bare_name(name)) for name in set(names))
+
+    try:
+        file = read(path, options)
+    except FirstColumnError as question:
+        lists_videos = any_known(question.names)
+        if lists_videos == any_known([recording_name(path)]):
+            raise
+        return read(path, replace(options, columns=VIDEO_FIRST if lists_videos else LABEL_FIRST))
+    first = file.sheets[0]
+    if (
+        first.labels_may_be_videos
+        and not any_known([recording_name(path)])
+        and any_known(first.events.labels.tolist())
+    ):
+        return read(path, replace(options, columns=VIDEO_FIRST))
+    return file
+
 
 def labels_in(
-    path: Path, finding: Finding, options: ReadOptions, *, decode: bool = False
+    path: Path,
+    finding: Finding,
+    options: ReadOptions,
+    *,
+    decode: bool = False,
+    recordings: Recordings | None = None,
 ) -> LabelFile:
     """Read a file of labels, or the classes that a file of probabilities chooses."""
     if finding.kind is Kind.PROBABILITIES:
@@ -32,10 +67,16 @@ def labels_in(
         return LabelFile("probabilities", (replace(sheet, role=Role.PREDICTION, gaps_blank=False),))
     # The reader says best why a file of no known kind cannot be used.
     if finding.kind in (*LABELLING, Kind.UNKNOWN):
-        return read_labels(path, options)
-    others = {str(kind): text for kind, text in finding.readings.items() if kind in LABELLING}
+        return read_among(recordings or Recordings(), path, options)
+    others = {
+        str(kind): text
+        for kind, text in finding.readings.items()
+        if kind in LABELLING and kind not in finding.unlikely
+    }
     cause = finding.doubt or f"{path.name} was taken for {finding.kind}, which has no labels."
-    raise AmbiguousError(cause, "kind", others) if others else InputError(cause)
+    if others:
+        raise AmbiguousError(cause, "kind", others)
+    raise InputError(finding.reason or f"{cause} Give a label file instead.")
 
 
 def class_names(path: Path, mapping: Sequence[str] | None) -> Sequence[str]:
@@ -86,7 +127,9 @@ def with_parts_joined(sheets: Iterable[Sheet]) -> list[Sheet]:
     events = Events.joined([part.events for part in parts])
     notes = tuple(note for part in parts for note in part.notes)
     file = f"{parts[0].file} and {len(parts) - 1:,} more"
-    return [*whole, replace(parts[0], file=file, events=events, notes=notes)]
+    # A fraction in any part shows that the times of all are no frames.
+    surest = max(parts, key=lambda part: bool((part.events.edges % 1).any()))
+    return [*whole, replace(surest, file=file, events=events, notes=notes)]
 
 
 def named_by_videos(path: Path, sheets: Sequence[Sheet]) -> list[tuple[Sheet, str]]:

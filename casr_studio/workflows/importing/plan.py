@@ -121,6 +121,8 @@ class _Planner:
                 self._labels.probabilities(entry)
             elif kind is Kind.BUNDLE:
                 self._bundle(entry)
+            elif request.finding.reason:
+                entry.notes.append(request.finding.reason)
             if kind in (Kind.LABELS, Kind.UNKNOWN):
                 entry.taken_for = ""
                 self._labels.labels(entry)

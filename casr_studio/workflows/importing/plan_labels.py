@@ -14,7 +14,6 @@ from casr_studio.formats.detect import Kind
 from casr_studio.formats.labels import LabelFile
 from casr_studio.formats.mapping import find_mapping
 from casr_studio.formats.names import unique
-from casr_studio.formats.options import ReadOptions
 from casr_studio.formats.sheet import Sheet
 from casr_studio.formats.streams.probabilities import read_probabilities
 from casr_studio.project.media import Media
@@ -29,10 +28,13 @@ from casr_studio.workflows.importing.changes import (
 )
 from casr_studio.workflows.importing.draft import Draft
 from casr_studio.workflows.importing.entries import Entry
-from casr_studio.workflows.importing.label_files import class_names, with_parts_joined
+from casr_studio.workflows.importing.label_files import (
+    Reader,
+    class_names,
+    read_among,
+    with_parts_joined,
+)
 from casr_studio.workflows.importing.look import Request, looks_predicted
-
-Reader = Callable[[Path, ReadOptions], LabelFile]
 
 
 class LabelPlanner:
@@ -52,7 +54,7 @@ class LabelPlanner:
     def read(self, request: Request, path: Path | None = None) -> LabelFile:
         options = replace(request.options, mapping=self._mapping(request))
         try:
-            return self._read(path or request.path, options)
+            return read_among(self._draft, path or request.path, options, self._read)
         except InputError as error:
             if request.kind is not Kind.UNKNOWN or isinstance(error, AmbiguousError):
                 raise
@@ -98,6 +100,7 @@ class LabelPlanner:
         if entry.recordings or strays:
             entry.changes.append(NoteFile(request.path, waiting=bool(strays)))
         if strays and only is None:
+            strays = list(dict.fromkeys(strays))
             names = ", ".join(strays[:3]) + (" and more" if len(strays) > 3 else "")
             text = (
                 f"{request.path.name} labels {names}, which the project does not have. Add the "

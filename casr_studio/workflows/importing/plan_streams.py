@@ -8,6 +8,7 @@ from pathlib import Path
 from casr_studio.core.errors import InputError
 from casr_studio.core.progress import Monitor
 from casr_studio.core.timebase import Timebase
+from casr_studio.core.words import counted
 from casr_studio.formats.detect import Kind
 from casr_studio.formats.pairing import twin_name
 from casr_studio.formats.streams.features import FeatureSource, common_width, open_features
@@ -101,7 +102,7 @@ class StreamPlanner:
         assert media.features is not None
         grid = media.grid(media.features.steps)
         entry.placement = media.timebase.describe(grid) if media.video else _frames(media.timebase)
-        entry.preview = f"{features.width:,} columns"
+        entry.preview = counted(features.width, "column")
         entry.inferred |= bool(media.alignments())
 
     def _features_name(self, entry: Entry, are_poses: bool) -> str | None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from casr_studio.core.errors import AmbiguousError
 from casr_studio.formats.events import UNLABELLED_WORD, Event, Events
+from casr_studio.formats.labels.per_frame import role_by_name
 from casr_studio.formats.labels.tables import row_texts, spans
 from casr_studio.formats.labels.tables.ranges import first_data_row, title_notes
 from casr_studio.formats.labels.tables.units import Numbering, TypedSheet
@@ -107,6 +108,8 @@ def read_table(source: Source, table: Table, notes: list[str]) -> list[Sheet]:
         )
         sheet = replace(sheet, units=units, numbering=Numbering(base, False), first=first)
         sheet = replace(sheet, gaps_blank=has_blanks)
+        if all(strides):
+            sheet = replace(sheet, role=role_by_name(source))
         if in_frames:
             sheet = replace(sheet, units=("frames",))
             last = max(event.start for event in rows)

@@ -16,6 +16,7 @@ from casr_studio.core.segmentation import Ints, Segmentation
 from casr_studio.core.tracks import Role
 from casr_studio.formats.events import UNLABELLED_WORD, Event, Events
 from casr_studio.formats.labels.class_ids import multi_hot_events
+from casr_studio.formats.labels.per_frame import role_by_name
 from casr_studio.formats.labels.tables import row_texts
 from casr_studio.formats.labels.tables.units import TypedSheet
 from casr_studio.formats.lanes import indices_by_text
@@ -24,7 +25,7 @@ from casr_studio.formats.parsing.answers import Answers, Values, answers_in, spa
 from casr_studio.formats.parsing.layout import read_columns
 from casr_studio.formats.parsing.source import Source, by_video
 from casr_studio.formats.parsing.table import key_of, unguarded
-from casr_studio.formats.parsing.videos import video_column
+from casr_studio.formats.parsing.videos import measured_videos, video_column
 from casr_studio.formats.sheet import Sheet
 from casr_studio.formats.streams.placing import Clock, clock_of, from_zero
 
@@ -40,13 +41,13 @@ def read(source: Source) -> list[Sheet] | None:
         return None
     if span_columns(answers.layout) and source.options.kind != "both":
         return None
-    layout, values = read_columns(source)
+    values = read_columns(source)[1]
     by_class = answers.classes or source.options.label_column is not None
     labels = _classes(source, answers) if by_class else _marks(answers, values)
     rows = _Rows(source, answers, values, labels)
     return [
         _joined(video, {track: rows.sheet(own) for track, own in tracks.items()})
-        for video, tracks in _groups(source, answers, len(values[layout.features[0]])).items()
+        for video, tracks in _groups(source, answers, values).items()
     ]
 
 
@@ -72,9 +73,7 @@ class _Rows:
             timed = replace(sheet, in_seconds=True, first_row_seconds=float(seconds[0]))
             return _on_clock(timed, seconds)
         if self._unit(column) == "frames":
-            frames = from_zero(layout.header[column], times)
-            is_complete = frames[0] == 0 and frames[-1] == len(rows) - 1
-            return sheet if is_complete else _on_clock(sheet, frames)
+            return on_frames(sheet, layout.header[column], times)
         return _on_clock(TypedSheet(**vars(sheet), units=("seconds", "milliseconds")), times)
 
     def _in_order(self, rows: Ints) -> Sheet:
@@ -84,7 +83,7 @@ class _Rows:
         else:
             names = [unguarded(answers.layout.names[column]) for column in answers.marks]
             events = multi_hot_events(labels, names)
-        role = Role.PREDICTION if answers.chances else Role.TRUTH
+        role = Role.PREDICTION if answers.chances else role_by_name(self.source)
         return self.source.sheet(events, in_seconds=False, length=len(rows), role=role)
 
     def _clock(self, rows: Ints) -> tuple[int, Clock] | None:
@@ -122,11 +121,13 @@ class _Rows:
         return columns.moment_unit(key)
 
 
-def _groups(source: Source, answers: Answers, count: int) -> dict[str, dict[str, Ints]]:
-    """Return the rows of each video and subject. Measurements are always one recording's."""
+def _groups(source: Source, answers: Answers, values: Values) -> dict[str, dict[str, Ints]]:
+    """Return the rows of each video and subject. Beside measurements, subjects are not parted."""
     layout = answers.layout
+    if answers.measured and (videos := measured_videos(source, layout, values)):
+        return {video: {"": rows} for video, rows in videos.items()}
     if answers.measured or not layout.texts:
-        return {"": {"": np.arange(count)}}
+        return {"": {"": np.arange(len(values[layout.features[0]]))}}
     table = source.table_from(layout.split, layout.first, layout.header)
     tracks = np.array(table.joined(columns.TRACK, " / "), object)
     videos = by_video(table.texts(video_column(table)))
@@ -160,9 +161,16 @@ def _classes(source: Source, answers: Answers) -> NDArray[np.object_]:
     )
 
 
+def on_frames(sheet: Sheet, heading: str, numbers: NDArray[np.float64]) -> Sheet:
+    """Move a sheet that counts rows to the rising frame numbers under a heading."""
+    frames = from_zero(heading, numbers)
+    is_complete = frames[0] == 0 and frames[-1] == len(frames) - 1
+    return sheet if is_complete else _on_clock(sheet, frames)
+
+
 def _on_clock(sheet: Sheet, times: NDArray[np.float64]) -> Sheet:
     """Let each row last until the next. Nobody has seen the time around the rows, or a hole."""
-    steps = np.diff(times)
+    steps = np.diff(times) if len(times) > 1 else np.ones(1)
     step = np.median(steps)
     is_even = step > 0 and np.mean(abs(steps - step) <= 0.35 * step) >= 0.9
     # Features bridge a few dropped rows, and so do their labels.

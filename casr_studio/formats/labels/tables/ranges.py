@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from casr_studio.core.errors import AmbiguousError, InputError
 from casr_studio.core.words import listed
 from casr_studio.formats.labels.tables import segments
 from casr_studio.formats.labels.tables.units import Numbering
+from casr_studio.formats.names import is_media
 from casr_studio.formats.parsing.answers import span_columns
 from casr_studio.formats.parsing.layout import layout_of
 from casr_studio.formats.parsing.source import Source
@@ -23,6 +25,12 @@ _RANGE = re.compile(rf"\s*{_TIME}\s*(?:-|–|—|to)\s*{_TIME}(?:\s*[,;:]\s*|\s+
 _MOST_TITLE_ROWS = 5
 
 
+class FirstColumnError(AmbiguousError):
+    """A table's first column holds `names` that may be labels or videos."""
+
+    names: Sequence[str] = ()
+
+
 def read(source: Source) -> list[Sheet] | None:
     found = _dashed(source) or _separated(source)
     if found is None:
@@ -33,15 +41,40 @@ def read(source: Source) -> list[Sheet] | None:
     labels = set(table.texts(table.find("label")))
     if all(re.fullmatch(r"G\d+", label) for label in labels):
         numbering = Numbering(1, True)  # JIGSAWS, whose files start later than frame 1.
-    elif table.header[0] == "label" and all(label.startswith("video_") for label in labels):
-        # THUMOS has a file for each class.
-        label = re.sub(r"_(val|test)$", "", source.path.stem)
-        cells = [*table.columns[:3], [label] * len(table.lines)]
-        table = table.with_columns(
-            zip(["video", "start (s)", "end (s)", "label"], cells, strict=True)
-        )
-        return [replace(s, is_part=True) for s in segments.read_table(source, table, notes=titles)]
+    elif table.header[0] == "label":
+        if _starts_with_videos(table):
+            return segments.read_class_file(source, table, titles)
+        _check_names(source, table)
+        sheets = segments.read_table(source, table, notes=titles)
+        return [replace(sheet, labels_may_be_videos=True) for sheet in sheets]
     return segments.read_table(source, table, numbering, titles)
+
+
+def _starts_with_videos(table: Table) -> bool:
+    return all(name.startswith("video_") or is_media(name) for name in set(table.texts(0)))
+
+
+def _check_names(source: Source, table: Table) -> None:
+    """Ask about first cells that are listed as videos are: numbered, or one after the other."""
+    cells = table.texts(0)
+    names = list(dict.fromkeys(cells))
+    starts, ends = (np.array(list(map(number, table.cells(c)[:200])), float) for c in (1, 2))
+    slack = 0.05 if (starts % 1).any() else 1
+    if len(names) > 1 and (abs(starts[1:] - ends[:-1]) <= slack).all():
+        return  # One segment follows another, as on one recording's timeline.
+    are_grouped = len(names) == sum(1 for _ in groupby(cells))
+    are_numbered = all(re.search(r"\d", name) for name in names)
+    if are_numbered or are_grouped:
+        question = FirstColumnError(
+            f"{source.name} does not say whether {listed(names)} are labels or videos.",
+            "columns",
+            {
+                ",".join(segments.LABEL_FIRST): "They are labels",
+                ",".join(segments.VIDEO_FIRST): f"They show {segments.class_of(source)!r}",
+            },
+        )
+        question.names = names
+        raise question
 
 
 def _ask_for_columns(source: Source) -> None:
@@ -118,7 +151,8 @@ def _separated(source: Source) -> tuple[Table, list[str]] | None:
     split, titles, header = chosen
     table = source.table_from(split, len(titles), header)
     is_headed = bool(titles) and sum(bool(cell.strip()) for cell in titles[-1]) == len(header)
-    _check_ends(table, titles[-1] if is_headed else None)
+    if not _starts_with_videos(table):
+        _check_ends(table, titles[-1] if is_headed else None)
     notes = title_notes(source, titles[:-1] if is_headed else titles)
     if is_headed:
         known = ", ".join(header[:3])
@@ -154,6 +188,8 @@ def _check_ends(table: Table, headings: Row | None) -> None:
             header[column : column + 2] = "end", "start"
             start, second = second, start
         choices[",".join(header)] = f"The last runs from {start:g} to {second:g}"
+        if tuple(header) == segments.LABEL_FIRST:
+            choices[",".join(segments.VIDEO_FIRST)] = "The same, and the first column names videos"
         raise AmbiguousError(
             f"{table.file} does not say whether its column {said} holds ends or durations.",
             "columns",

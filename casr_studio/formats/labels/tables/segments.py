@@ -1,5 +1,6 @@
 """The shared reader of tables with a row per segment: a start, an end or duration, and a label."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -18,6 +19,9 @@ from casr_studio.formats.parsing.times import is_time
 from casr_studio.formats.parsing.videos import video_column
 from casr_studio.formats.sheet import Sheet
 
+LABEL_FIRST = ("label", "start", "end")
+VIDEO_FIRST = ("video", "start", "end")
+"""The columns of a file that is named after its one class, as THUMOS's are."""
 _UNKNOWN = Numbering()
 
 
@@ -44,7 +48,22 @@ def read_as_told(source: Source) -> list[Sheet] | None:
             found[split] = (split, first, [*header, *(f"column {n + 1}" for n in rest)])
     if (chosen := source.only(found)) is None:
         raise InputError(f"{source.name} has no rows that fit the columns {','.join(header)!r}.")
-    return read_table(source, source.table_from(*chosen))
+    table = source.table_from(*chosen)
+    is_class_file = source.options.columns == VIDEO_FIRST and len(table.header) == len(VIDEO_FIRST)
+    return read_class_file(source, table) if is_class_file else read_table(source, table)
+
+
+def class_of(source: Source) -> str:
+    return re.sub(r"_(train|val|validation|test)$", "", source.path.stem)
+
+
+def read_class_file(source: Source, table: Table, notes: Sequence[str] = ()) -> list[Sheet]:
+    """Read rows of a video, a start and an end, in a file that is named after their class."""
+    is_thumos = all(video.startswith("video_") for video in table.texts(0))
+    header = ["video", "start (s)", "end (s)"] if is_thumos else list(VIDEO_FIRST)
+    labels = ("label", [class_of(source)] * len(table.lines))
+    table = table.with_columns([*zip(header, table.columns[:3], strict=True), labels])
+    return [replace(sheet, is_part=True) for sheet in read_table(source, table, notes=notes)]
 
 
 def read_table(

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,15 +30,17 @@ from casr_studio.learning import model, training
 from casr_studio.learning.examples import Example, TrainingSet
 from casr_studio.learning.recipes import make_recipe
 from casr_studio.project.project import Project
+from casr_studio.project.recording import Recording
 from casr_studio.workflows.datasets import example_of, load_dataset
 from casr_studio.workflows.predict_files import adapted, open_media
+from casr_studio.workflows.project_examples import Gaps
 from casr_studio.workflows.refine import OutsideRefiner
 
 AnyPath = str | PathLike[str]
 Features = ArrayLike | AnyPath | FeatureSource
 """Rows × width, or a file of features, poses or video."""
-Labels = Sequence[Any] | ArrayLike | AnyPath | Segmentation
-"""A name or a class number for each row, or a label file. None and -1 are unlabelled."""
+Labels = Sequence[Any] | ArrayLike | AnyPath | Segmentation | Recording
+"""A name or class number for each row, a label file or a recording. None and -1 are unlabelled."""
 Data = Iterable[tuple[Features, Labels]] | AnyPath | Project
 
 
@@ -75,6 +79,8 @@ def train(
     out: AnyPath,
     *,
     split: int | None = None,
+    tier: str | None = None,
+    gaps: Literal["blank", "unlabelled"] | None = None,
     recipe: str = "default",
     device: str | None = None,
     overwrite: bool = False,
@@ -83,7 +89,9 @@ def train(
 ) -> Model:
     """Train a backbone and its refiner into the folder `out`. `settings` are a recipe's fields."""
     chosen = make_recipe(recipe, **settings)
-    examples = _training_set(data, split, monitor)
+    if gaps not in (None, *Gaps):
+        raise InputError(f"gaps cannot be {gaps!r}: use blank or unlabelled.")
+    examples = _training_set(data, split, monitor, tier, Gaps(gaps) if gaps else None)
     training.train(examples, chosen, Path(out), monitor, device, overwrite=overwrite)
     return load_model(out, device)
 
@@ -141,13 +149,24 @@ def evaluate(
     return count(said, true, [background] if isinstance(background, str) else background).scores()
 
 
-def _training_set(data: Data, split: int | None, monitor: Monitor) -> TrainingSet:
+def _training_set(
+    data: Data,
+    split: int | None,
+    monitor: Monitor,
+    tier: str | None = None,
+    gaps: Gaps | None = None,
+) -> TrainingSet:
     if isinstance(data, Project | str | PathLike):
         folder = data.folder if isinstance(data, Project) else Path(data)
-        return load_dataset(folder, split, monitor, with_test=False).training_set()
-    if split is not None or isinstance(data, Mapping):
+        found = load_dataset(folder, split, monitor, tier=tier, gaps=gaps, with_test=False)
+        for line in found.left_out:
+            warnings.warn(line, stacklevel=3)
+        return found.training_set()
+    if split is not None or tier or isinstance(data, Mapping):
         raise InputError("Give a list of (features, labels) pairs, or a folder and its split.")
     examples = [_example(number, *pair) for number, pair in enumerate(data, 1)]
+    if gaps is Gaps.BLANK:
+        examples = [replace(own, labels=own.labels.gaps_blanked()) for own in examples]
     names = {name for example in examples for name in example.labels.names}
     # Class numbers keep their order: 2 comes before 10.
     ordered = sorted(names, key=lambda name: (int(name) if name.isdecimal() else np.inf, name))
@@ -189,6 +208,8 @@ def _segmentation(labels: Labels, rows: int | None = None) -> Segmentation:
     """`rows` is the length of a file that gives none itself."""
     if isinstance(labels, Segmentation):
         return labels
+    if isinstance(labels, Recording):
+        return labels.people()
     if isinstance(labels, str | PathLike):
         sheet = read_labels(Path(labels)).sheets[0]
         return sheet.place(Timebase(rows) if rows and not sheet.length else None).tracks[0].seen

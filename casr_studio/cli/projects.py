@@ -60,7 +60,7 @@ def add(
             project = project or stack.enter_context(Project.create(folder))
             outcome = apply(project, planned, Part(monitor, 0.7, 1))
             for path in filter(Project.exists, paths):
-                with Project.open(path) as other:
+                with Project.borrow(path) as other:
                     outcome.problems += map(InputError, merge_project(project, other, monitor))
             for path in outcome.checkpoints:
                 _add_model(folder, path, outcome, monitor)

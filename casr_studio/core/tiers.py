@@ -25,8 +25,8 @@ def takes_main_tier(tracks: Sequence[str], tiers: Sequence[str]) -> int | None:
     """Return which of a file's tracks goes to the main tier, which is the first of `tiers`.
 
     If the file has no track for that tier, its first new one does, since files often call one
-    thing by a name of their own each.
+    thing by a name of their own each. Among several named subjects, a new name is a new one.
     """
-    if "" in tracks or tiers[0] in tracks:
+    if "" in tracks or tiers[0] in tracks or (tiers[0] and len(tiers) > 1):
         return None
     return next((index for index, name in enumerate(tracks) if name not in tiers), None)

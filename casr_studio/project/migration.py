@@ -42,10 +42,14 @@ def migrate(folder: Path) -> None:
         if store.format_version == FORMAT_VERSION:
             return
         store.copy_to(folder / BACKUP)
-        store.rows("PRAGMA foreign_keys = OFF")
-        with store.transaction():
-            if store.format_version != FORMAT_VERSION:  # Another program may have been quicker.
-                _convert(store)
+        upgrade(store)
+
+
+def upgrade(store: Store) -> None:
+    store.rows("PRAGMA foreign_keys = OFF")
+    with store.transaction():
+        if store.format_version != FORMAT_VERSION:  # Another program may have been quicker.
+            _convert(store)
 
 
 def _convert(store: Store) -> None:
@@ -68,7 +72,7 @@ def _convert(store: Store) -> None:
         "INSERT INTO imports (place, waiting) SELECT place, waiting FROM old_imports",
         "INSERT INTO summaries SELECT id, progress, doubt FROM old_recordings",
         f"INSERT INTO runs SELECT name, {MAIN_TIER}, json_array(track), labels, "
-        "name NOT GLOB 'retrained-*' FROM old_runs ORDER BY rowid",
+        "name GLOB 'imported-*', name NOT GLOB 'retrained-*' FROM old_runs ORDER BY rowid",
     ):
         store.write(statement)
     _convert_label_steps(store)
@@ -87,7 +91,8 @@ def _convert(store: Store) -> None:
 def _finish(store: Store, recording: Recording) -> None:
     """A done recording's gaps are blank, unless they showed suggestions that nobody reviewed."""
     if recording.done and not len(recording.corrections().unreviewed):
-        store.write("UPDATE recordings SET gaps_blank = 1 WHERE id = ?", recording.id)
+        tiers = json.dumps(sorted({MAIN_TIER, *recording.coded_tiers()}))
+        store.write("UPDATE recordings SET blank_tiers = ? WHERE id = ?", tiers, recording.id)
     recording.note_progress()
 
 

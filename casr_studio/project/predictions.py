@@ -37,6 +37,8 @@ class ProjectRun(NamedTuple):
     """The project's id for each of the run's labels."""
     tier: int = MAIN_TIER
     imported: bool = False
+    kept: bool = False
+    """Whether tidying spares it, as it does what format 1 promised to keep."""
 
 
 class FirstSuggestion(NamedTuple):
@@ -55,12 +57,12 @@ class Predictions:
     def runs(self) -> list[ProjectRun]:
         """List the finished runs of the project's tiers, oldest first."""
         rows = self._store.rows(
-            "SELECT name, tracks, labels, tier, imported FROM runs "
+            "SELECT name, tracks, labels, tier, imported, kept FROM runs "
             "WHERE tier IN (SELECT id FROM tiers) ORDER BY rowid"
         )
         return [
-            ProjectRun(name, tuple(json.loads(tracks)), json.loads(labels), tier, bool(imported))
-            for name, tracks, labels, tier, imported in rows
+            ProjectRun(name, tuple(json.loads(tracks)), json.loads(labels), tier, *map(bool, marks))
+            for name, tracks, labels, tier, *marks in rows
         ]
 
     def latest(self) -> list[ProjectRun]:
@@ -86,8 +88,9 @@ class Predictions:
 
     def add_run(self, run: ProjectRun) -> None:
         self._store.write(
-            "REPLACE INTO runs VALUES (?, ?, ?, ?, ?)",
-            *(run.name, run.tier, json.dumps(run.tracks), json.dumps(run.label_ids), run.imported),
+            "REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?)",
+            *(run.name, run.tier, json.dumps(run.tracks), json.dumps(run.label_ids)),
+            *(run.imported, run.kept),
         )
 
     def remove_run(self, name: str) -> None:
@@ -166,10 +169,10 @@ class Predictions:
 
     def tidy(self) -> None:
         """Delete the files that nothing uses, and each tier's trained runs but the last few."""
-        runs = self.runs()
+        runs = [run for run in self.runs() if not (run.imported or run.kept)]
         in_use = {run.name for run in self.latest()}
         for tier in {run.tier for run in runs}:
-            trained = [run.name for run in runs if run.tier == tier and not run.imported]
+            trained = [run.name for run in runs if run.tier == tier]
             for name in set(trained[:-_RUNS_KEPT]) - in_use:
                 self.remove_run(name)
         # A training that was cancelled, and never resumed, leaves a folder that no run names.

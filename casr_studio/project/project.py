@@ -20,7 +20,7 @@ from casr_studio.project import store
 from casr_studio.project.history import History
 from casr_studio.project.labels import LabelSet
 from casr_studio.project.media import Media
-from casr_studio.project.migration import migrate
+from casr_studio.project.migration import migrate, upgrade
 from casr_studio.project.places import move_places, path_at, place_of
 from casr_studio.project.predictions import Predictions
 from casr_studio.project.recording import Recording
@@ -47,10 +47,10 @@ class Summary(NamedTuple):
 class Project:
     """An open project, for one thread. Several threads and programs may each open their own."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, opened: store.Store | None = None) -> None:
         """Connect without checking the file; `open` and `create` are the usual ways in."""
         self.folder = folder
-        self._store = store.Store(folder)
+        self._store = opened or store.Store(folder)
         self._history = History(self._store, self._follow_undo)
         self.labels, self.tiers = LabelSet(self._store, self._history), TierSet(self._store)
         self.predictions = Predictions(self._store, self._history, self.labels)
@@ -82,6 +82,14 @@ class Project:
         store.check_store(folder)
         migrate(folder)
         return cls(folder)
+
+    @classmethod
+    def borrow(cls, folder: Path) -> Self:
+        """Open a copy of someone else's project in memory, so that theirs is not even upgraded."""
+        folder = cls.folder_of(folder.resolve())
+        store.check_store(folder)
+        upgrade(copy := store.Store(folder, in_memory=True))
+        return cls(folder, copy)
 
     @classmethod
     def restore(cls, folder: str | PathLike[str]) -> Self:

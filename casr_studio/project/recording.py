@@ -76,17 +76,34 @@ class Recording:
 
     @property
     def done(self) -> bool:
-        """Whether people have finished with it. Marking it so makes its gaps blank."""
+        """Whether people have finished with it. Marking it so makes its gaps blank.
+
+        That holds for the main tier and those coded so far, since nobody has looked at the rest.
+        """
         return bool(self._cell("done"))
 
     @done.setter
     def done(self, done: bool) -> None:
         description = f"Mark {self.name} {'done' if done else 'not done'}"
-        self._set_cells(description, done=bool(done), gaps_blank=bool(done))
+        with self._store.transaction():
+            tiers = sorted({MAIN_TIER, *self.coded_tiers()}) if done else []
+            self._set_cells(description, done=bool(done), blank_tiers=json.dumps(tiers))
 
-    def blank_the_gaps(self) -> None:
-        """Say that nothing happens in the frames that have no label."""
-        self._set_cells(f"Take the gaps of {self.name} as blank", gaps_blank=True)
+    def blank_the_gaps(self, tier: int = MAIN_TIER) -> None:
+        """Say that nothing happens in the frames that have no label in a tier."""
+        with self._store.transaction():
+            tiers = json.dumps(sorted({tier, *self._blank_tiers}))
+            self._set_cells(f"Take the gaps of {self.name} as blank", blank_tiers=tiers)
+
+    @property
+    def _blank_tiers(self) -> list[int]:
+        return list(json.loads(self._cell("blank_tiers")))
+
+    def coded_tiers(self) -> set[int]:
+        """Return the tiers in which people have labelled, or marked, anything here."""
+        tracks = self.native_tracks().values()
+        own = (track for track in tracks if track.role in (Role.TRUTH, Role.CORRECTIONS))
+        return {track.tier for track in own if len(track.seen) or track.points}
 
     @property
     def variables(self) -> dict[str, str | float]:
@@ -236,11 +253,9 @@ class Recording:
 
     def note_progress(self) -> None:
         """Store the share of the frames that people have decided, over the tiers coded here."""
-        tracks = self.native_tracks().values()
-        tiers = {own.tier for own in tracks if own.role in (Role.TRUTH, Role.CORRECTIONS)}
-        shares = [own.labelled_frames / own.length for own in map(self.people, tiers)]
+        shares = [own.labelled_frames / own.length for own in map(self.people, self.coded_tiers())]
         # Without labels, all is decided or nothing, as the gaps are blank or not.
-        progress = sum(shares) / len(shares) if shares else float(self._cell("gaps_blank"))
+        progress = sum(shares) / len(shares) if shares else float(bool(self._blank_tiers))
         self._store.write(
             "INSERT INTO summaries (recording, progress) VALUES (?1, ?2) "
             "ON CONFLICT (recording) DO UPDATE SET progress = ?2",
@@ -264,8 +279,7 @@ class Recording:
         if own is None or own.role is Role.CORRECTIONS:
             truth = truth or _first(tracks, Role.TRUTH, tier)
             suggester = suggester or _first(tracks, Role.PREDICTION, tier)
-            # A tier that nobody has coded here may be newer than the mark.
-            gaps_blank = bool(self._cell("gaps_blank") and (tier == MAIN_TIER or own or truth))
+            gaps_blank = tier in self._blank_tiers
         if own and own.filling.hides_suggestions:
             suggester = None
 

@@ -103,13 +103,18 @@ def restore_store(folder: Path, backup: Path) -> None:
 class Store:
     """One connection, for one thread. Any number may be open on a project."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, *, in_memory: bool = False) -> None:
+        """`in_memory` works on a copy, and leaves the file as it is."""
+        self.folder, self._in_memory = folder, in_memory
         self._depth = 0
         with self._translated("opened"):
             self._connection = sqlite3.connect(
                 folder / FILE_NAME, isolation_level=None, timeout=_LOCK_WAIT_SECONDS
             )
+            if in_memory:
+                with closing(self._connection) as original:
+                    self._connection = sqlite3.connect(":memory:", isolation_level=None)
+                    original.backup(self._connection)
         self._connection.row_factory = sqlite3.Row
         for pragma in _PRAGMAS:
             self.rows(f"PRAGMA {pragma}")
@@ -186,7 +191,7 @@ class Store:
 
     @property
     def has_written(self) -> bool:
-        return self._connection.total_changes > 0
+        return self._connection.total_changes > 0 and not self._in_memory
 
     def copy_to(self, path: Path) -> None:
         with replacing(path) as draft:

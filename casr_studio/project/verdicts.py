@@ -58,7 +58,7 @@ class Verdicts:
         """Give each recording a value that changes with its verdicts, tracks or streams."""
         own = "WHERE recording = recordings.id)"
         rows = self._store.rows(
-            f"SELECT name, id, frames, grids, gaps_blank, (SELECT sum(id) FROM verdicts {own}, "
+            f"SELECT name, id, frames, grids, blank_tiers, (SELECT sum(id) FROM verdicts {own}, "
             f"(SELECT group_concat(version) FROM tracks {own}, "
             f"(SELECT group_concat(place || details) FROM streams {own} FROM recordings"
         )

@@ -1,7 +1,7 @@
 """Labelled examples, from a project or from a folder in the MS-TCN layout."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from casr_studio.core.errors import AmbiguousError, InputError
@@ -84,6 +84,11 @@ def load_dataset(
         part = Part(monitor, done / len(names), (done + 1) / len(names))
         if done < len(train) or folder.entries[name].truth:
             examples.append(_example(name, folder.entries[name], folder.labels, width, part))
+    if gaps is Gaps.BLANK:
+        word = {BLANK: BACKGROUND} if BACKGROUND in folder.labels else {}
+        examples = [
+            replace(own, labels=own.labels.gaps_blanked().renamed(word)) for own in examples
+        ]
     train_examples, test_examples = tuple(examples[: len(train)]), tuple(examples[len(train) :])
     labels = folder.labels
     if any(BLANK in example.labels.names for example in train_examples):

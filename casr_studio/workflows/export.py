@@ -108,7 +108,9 @@ def export(
             result.files.append(output.target)
             written |= dict.fromkeys(output.files, output.subject)
     finally:
-        place.remember(written, tags=written)
+        done_with = (own for own in outputs if own.target in written)
+        provenances = {own.target: own.provenance for own in done_with if own.provenance}
+        place.remember(written, tags=written, provenances=provenances)
     covered = {"", *asked}
 
     def is_covered(subject: Subject) -> bool:

@@ -16,6 +16,7 @@ from casr_studio.formats.names import file_names
 from casr_studio.project.project import Project
 from casr_studio.project.recording import Recording
 from casr_studio.workflows.export_tracks import on_own_grid
+from casr_studio.workflows.overwriting import Provenance
 from casr_studio.workflows.project_features import fill_features
 
 DATASET, VIDEO, CLIPS = "dataset", "video", "clips"
@@ -41,6 +42,8 @@ class Output(NamedTuple):
     files: list[Path]
     write: Write
     subject: Subject
+    provenance: Provenance | None = None
+    """For a format that cannot say it."""
 
 
 def recording_outputs(
@@ -70,8 +73,18 @@ def recording_outputs(
         for home, group in groups.items():
             target = home / f"{stems[name]}{suffix}"
             files, write = _writer(project, recording, group, format, target)
-            outputs.append(Output(target, files, write, Subject(suffix, name, home != folder)))
+            subject = Subject(suffix, name, home != folder)
+            provenance = _provenance(project, group, format)
+            outputs.append(Output(target, files, write, subject, provenance))
     return [output for output in outputs if output.files]
+
+
+def _provenance(project: Project, tracks: list[Track], format: str) -> Provenance | None:  # noqa: A002
+    if format not in WRITERS or WRITERS[format].marks_sources:
+        return None
+    is_nameless = not WRITERS[format].names_tracks and tracks[0].tier != MAIN_TIER
+    tier = project.tiers[tracks[0].tier].name if is_nameless else ""
+    return Provenance(any(track.suggested for track in tracks), tier)
 
 
 def _problem(recording: Recording, format: str) -> str:  # noqa: A002
@@ -141,8 +154,11 @@ def dataset_outputs(
     for name, tracks in labels.items():
         track = next((t for t in tracks if t.tier == tier and t.role is not Role.PREDICTION), None)
         others |= {other.name for other in tracks if other is not track}
-        if track is not None:
-            media, truth = project[name].media, track.segmentation
+        media = project[name].media
+        if media.features and not media.features.path.exists():
+            notes.append(f"{name} is left out: {media.features.path} is no longer there.")
+        elif track is not None:
+            truth = track.segmentation
             if media.features:
                 truth = media.on_steps(truth, media.features.steps)
                 lost += max(0, len(track.segmentation.without_blank()) - len(truth.without_blank()))

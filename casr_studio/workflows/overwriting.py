@@ -4,14 +4,23 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from casr_studio.core.errors import CasrError, InputError, OverwriteError
 from casr_studio.core.files import data_folder, replacing
 
 Tag = Sequence[Any]
 """What the author says that a file stands for, in values that JSON can hold."""
+
+
+class Provenance(NamedTuple):
+    """What we knew of a label file when we wrote it, and its format may be unable to say."""
+
+    by_model: bool
+    """Whether any of its labels is only a model's."""
+    tier: str = ""
 
 
 class OutputFolder:
@@ -23,12 +32,8 @@ class OutputFolder:
 
     def __init__(self, folder: Path, author: str) -> None:
         self.folder = folder.resolve()
-        name = hashlib.sha256(repr((str(self.folder), author)).encode()).hexdigest()[:32]
-        self._ledger = data_folder() / "written" / f"{name}.json"
-        self._digests: dict[str, str] = {}
-        self._tags: dict[str, Tag] = {}
-        with suppress(OSError, ValueError):
-            self._digests, self._tags = json.loads(self._ledger.read_bytes())
+        self._ledger = _ledgers_of(self.folder) / f"{_short(author)}.json"
+        self._digests, self._tags, self._provenances = _read(self._ledger)
 
     def check(self, targets: Iterable[Path], inputs: Iterable[Path], overwrite: bool) -> None:
         """Refuse targets that are `inputs` and, without `overwrite`, those that are not ours."""
@@ -57,17 +62,56 @@ class OutputFolder:
         self.remember([])
         return removed
 
-    def remember(self, written: Iterable[Path], tags: Mapping[Path, Tag] | None = None) -> None:
+    def remember(
+        self,
+        written: Iterable[Path],
+        tags: Mapping[Path, Tag] | None = None,
+        provenances: Mapping[Path, Provenance] | None = None,
+    ) -> None:
+        self._provenances |= {self._key(path): own for path, own in (provenances or {}).items()}
         self._tags |= {self._key(path): tag for path, tag in (tags or {}).items()}
         self._digests |= {self._key(path): _digest(path) for path in written if path.is_file()}
         # Without the ledger, the next run merely asks before it replaces these files.
         with suppress(CasrError), replacing(self._ledger) as draft:
-            draft.write_text(json.dumps([self._digests, self._tags]), encoding="utf-8")
+            records = [self._digests, self._tags, self._provenances]
+            draft.write_text(json.dumps(records), encoding="utf-8")
 
     def _key(self, path: Path) -> str:
         path = path.parent.resolve() / path.name
         inside = path.is_relative_to(self.folder)
         return (path.relative_to(self.folder) if inside else path).as_posix()
+
+
+class Provenances:
+    """Recognises the label files that we wrote on this computer, while they are unchanged."""
+
+    def __init__(self) -> None:
+        self._ledgers = cache(
+            lambda home: list(map(_read, _ledgers_of(home.resolve()).glob("*.json")))
+        )
+
+    def of(self, path: Path) -> Provenance | None:
+        for folder in path.parents[:2]:
+            for digests, _, provenances in self._ledgers(folder):
+                key = path.relative_to(folder).as_posix()
+                if key in provenances and digests.get(key) == _digest(path):
+                    return Provenance(*provenances[key])
+        return None
+
+
+def _short(text: str) -> str:
+    return hashlib.sha256(ascii(text).encode()).hexdigest()[:24]
+
+
+def _ledgers_of(folder: Path) -> Path:
+    return data_folder() / "written" / _short(str(folder))
+
+
+def _read(ledger: Path) -> tuple[dict[str, str], dict[str, Tag], dict[str, Tag]]:
+    with suppress(OSError, ValueError):
+        digests, tags, provenances = json.loads(ledger.read_bytes())
+        return digests, tags, provenances
+    return {}, {}, {}
 
 
 def refuse_inputs(targets: Iterable[Path], inputs: Iterable[Path]) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from casr_studio.analysis.prediction import Prediction
+from casr_studio.core.edits import mask_of
 from casr_studio.core.errors import InputError
 from casr_studio.core.files import replacing
 from casr_studio.core.labels import BACKGROUND
@@ -15,7 +16,7 @@ from casr_studio.formats.labels import WRITERS, format_for, write_labels
 from casr_studio.formats.mapping import write_mapping
 from casr_studio.formats.names import file_names
 from casr_studio.project.media import Media
-from casr_studio.workflows.overwriting import OutputFolder
+from casr_studio.workflows.overwriting import OutputFolder, Provenance
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,10 @@ class PredictionFiles:
     def write(self, name: str, prediction: Prediction, media: Media) -> None:
         output, target = self.output, self.labels[name]
         labels = prediction.raw if output.raw else prediction.segmentation
+        labels = media.on_frames(labels)
         write_labels(
             target,
-            [Track("Prediction", media.on_frames(labels), role=Role.PREDICTION)],
+            [Track("Prediction", labels, role=Role.PREDICTION, suggested=mask_of(labels))],
             media.timebase,
             format=output.format,
             name=name,
@@ -77,7 +79,7 @@ class PredictionFiles:
             with replacing(target.with_suffix(".npy")) as draft:
                 np.save(draft, rows)
             write_mapping(self._mapping, words)
-        self._ledger.remember(written)
+        self._ledger.remember(written, provenances={target: Provenance(by_model=True)})
 
 
 def _by_word(labels: Sequence[str], probabilities: np.ndarray) -> tuple[list[str], np.ndarray]:

@@ -138,7 +138,7 @@ def check_gaps(project: Project, tier: int = MAIN_TIER) -> None:
     if blank < _LEAST_BLANK * gaps:
         raise AmbiguousError(
             f"In the recordings that have labels, {gaps / frames:.0%} of the frames have none. "
-            "What do those gaps mean?",
+            "Marking a recording done makes its gaps blank. What do these gaps mean?",
             "gaps",
             {
                 Gaps.BLANK: "Nothing of interest happens there. The model learns to leave such "
@@ -157,4 +157,4 @@ def answer_gaps(project: Project, meaning: Gaps, tier: int = MAIN_TIER) -> None:
     with project.step("Take the gaps as blank"):
         for summary in project.summaries():
             if 0 < summary.progress < 1 and len(project[summary.name].people(tier)):
-                project[summary.name].blank_the_gaps()
+                project[summary.name].blank_the_gaps(tier)

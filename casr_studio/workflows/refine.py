@@ -20,7 +20,7 @@ from casr_studio.formats.detect import Kind, kind_of
 from casr_studio.formats.mapping import find_mapping
 from casr_studio.formats.pairing import recording_name
 from casr_studio.formats.streams.features import FeatureSource
-from casr_studio.formats.streams.probabilities import read_probabilities
+from casr_studio.formats.streams.probabilities import class_headings, read_probabilities
 from casr_studio.learning.devices import choose_device
 from casr_studio.learning.examples import FeatureKind, TrainingSet
 from casr_studio.learning.plans import refiner_plan
@@ -30,6 +30,7 @@ from casr_studio.learning.runs import Run, read_run
 from casr_studio.learning.training import add_refiner, train
 from casr_studio.project.media import Media
 from casr_studio.project.project import Project
+from casr_studio.workflows.importing.label_files import class_names
 from casr_studio.workflows.prediction_files import Output, PredictionFiles, Written
 from casr_studio.workflows.project_features import media_of
 
@@ -111,7 +112,7 @@ def refine_files(
     width = examples.examples[0].features.width
     media = dict(_media(dataset, files, width, Part(monitor, 0, 0.2)))
     sources = {name: model_input(own.features) for name, own in media.items() if own.features}
-    labels = find_mapping(next(iter(files.values()))) or examples.labels
+    labels, notes = _classes(next(iter(files.values())), dataset, examples)
     inputs = [*files.values(), *(source.path for source in sources.values())]
     writer = PredictionFiles(output, files, inputs)
 
@@ -124,8 +125,22 @@ def refine_files(
     for done, name in enumerate(files):
         Part(monitor, 0.8, 1).report(Progress(f"Refining {name}", done, len(files)))
         writer.write(name, refiner.refine(name, theirs(name), sources[name]), media[name])
-    notes = [f"The refiner trained on {listed(seen)}, so a score there would flatter it."]
-    return Written(list(writer.labels.values()), notes if seen else [])
+    if seen:
+        notes.append(f"The refiner trained on {listed(seen)}, so a score there would flatter it.")
+    return Written(list(writer.labels.values()), notes)
+
+
+def _classes(file: Path, dataset: Path, examples: TrainingSet) -> tuple[Sequence[str], list[str]]:
+    """Name a file's classes, with a note if they had to be taken from the dataset."""
+    if own := find_mapping(file):
+        return own, []
+    if sorted(class_headings(file)) == sorted(examples.labels):
+        return examples.labels, []
+    order: Sequence[str] = examples.labels
+    if Project.exists(dataset):  # Its labels' order is only that in which they were made.
+        with Project.open(dataset) as project:
+            order = class_names(file, project.setting("mapping"))
+    return order, [f"Without a mapping.txt beside them, the classes were taken as {listed(order)}."]
 
 
 def refine_run(

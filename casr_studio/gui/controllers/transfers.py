@@ -305,7 +305,7 @@ class Transfers(QObject):
         def work(project: Project, monitor: Monitor) -> list[str]:
             from casr_studio.workflows.importing.merging import merge_project
 
-            with Project.open(other) as theirs:
+            with Project.borrow(other) as theirs:
                 return merge_project(project, theirs, monitor)
 
         def show(problems: list[str]) -> None:

@@ -10,7 +10,7 @@ WAIT = ""
 """The answer that keeps a label file waiting until its video is added."""
 
 _READING = tuple(field.name for field in fields(ReadOptions) if field.name != "mapping")
-_NAMES = (*_READING, "align", "key", "recording", "tier")
+_NAMES = (*_READING, "align", "key", "recording", "role", "tier")
 
 
 def read_options(answers: Mapping[str, str]) -> ReadOptions:
@@ -22,6 +22,8 @@ def read_options(answers: Mapping[str, str]) -> ReadOptions:
             raise InputError(f"Importing has no option {name!r}.{advice}")
         if name == "align" and text not in ("stretch", "start", WAIT):
             raise InputError(f"align cannot be {text!r}: use stretch or start.")
+        if name == "role" and text not in ("truth", "prediction"):
+            raise InputError(f"role cannot be {text!r}: use truth or prediction.")
         if name in _READING and text != WAIT:
             options = options.answered(name, text)
     return options

@@ -2,14 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from casr_studio.core.tracks import Role
 from casr_studio.formats.names import bare_name, pairing_key
 from casr_studio.formats.pairing import Recordings
 from casr_studio.project.media import Media
+from casr_studio.project.places import path_at
 from casr_studio.project.project import Project
 
 
@@ -20,6 +22,8 @@ class Sketch:
     media: Media
     lengths: frozenset[int] = frozenset()
     edited: bool = False
+    truths: Mapping[int, Path] = field(default_factory=dict)
+    """The file of the truth that counts, by its tier's place in the list."""
 
 
 class Draft(Recordings):
@@ -52,7 +56,13 @@ class Draft(Recordings):
             tracks = recording.native_tracks().values()
             lengths = frozenset(track.segmentation.length for track in tracks)
             edited = any(track.reviewed for track in tracks)
-            self._sketches[name] = Sketch(recording.media, lengths, edited)
+            places = {tier.id: place for place, tier in enumerate(self._project.tiers)}
+            truths = {
+                places[track.tier]: path_at(track.origin.file, self._project.folder)
+                for track in reversed(tracks)
+                if track.role is Role.TRUTH and track.origin.file
+            }
+            self._sketches[name] = Sketch(recording.media, lengths, edited, truths)
         return self._sketches[name]
 
     @property
@@ -90,6 +100,13 @@ class Draft(Recordings):
         media = sketch.media
         media = media if media.holds(length) else media.fitted([length], subject, how)
         self._put(name, replace(sketch, media=media, lengths=sketch.lengths | {length}))
+
+    def add_truths(self, name: str, tiers: Sequence[str], file: Path) -> Path | None:
+        """Note a file's truths, and return any other file whose truth counts in their place."""
+        sketch, places = self[name], [self.tiers.index(own) for own in tiers if own in self.tiers]
+        self._put(name, replace(sketch, truths={**dict.fromkeys(places, file), **sketch.truths}))
+        earlier = (sketch.truths[place] for place in places if place in sketch.truths)
+        return next((path for path in earlier if path.resolve() != file.resolve()), None)
 
     def _put(self, name: str, sketch: Sketch) -> None:
         self._before.setdefault(name, self._sketches.get(name))

@@ -22,6 +22,7 @@ from casr_studio.workflows.importing.label_files import meant_by
 
 _DEEPEST_FOLDER = 8
 _MOST_FILES = 100_000
+_SPLIT = re.compile(r"(split|fold)[ _-]?\d+", re.IGNORECASE)
 
 
 class InDataset(NamedTuple):
@@ -120,10 +121,15 @@ def look(
     return drop
 
 
-def looks_predicted(path: Path) -> bool:
-    """Tell a model's output by its name or folder, since its content looks like any labels."""
-    words = re.split(r"[^a-z]+", f"{path.parent.name} {path.stem}".lower())
-    return any(re.fullmatch(r"pred(s|icted|ictions?)?|results?", word) for word in words)
+def looks_predicted(path: Path, per_frame: bool = True) -> bool:
+    """Tell a model's output by its name or folder, since its content looks like any labels.
+
+    People's tables of intervals are often called results, so that word counts only `per_frame`.
+    """
+    folder = next((p.name for p in path.parents if not _SPLIT.fullmatch(p.name)), "")
+    words = re.split(r"[^a-z]+", f"{folder} {path.stem}".lower())
+    signs = r"pred(s|icted|ictions?)?" + "|results?" * per_frame
+    return any(re.fullmatch(signs, word) for word in words)
 
 
 def _of_distinct_datasets(requests: list[Request], notes: list[str]) -> list[Request]:

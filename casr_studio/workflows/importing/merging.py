@@ -14,8 +14,11 @@ from casr_studio.project.recording import Recording
 
 
 def _people_tracks(project: Project, other: Project, recording: Recording) -> list[Track]:
-    """Return what a colleague labelled in each tier, and their further tracks, in our tiers."""
-    tracks, stored = [], recording.tracks()
+    """Return what a colleague labelled in each tier, and their further tracks, in our tiers.
+
+    One that is empty counts only where it replaces what an earlier merge brought.
+    """
+    tracks, stored, merged = [], recording.tracks(), project[recording.name].tracks()
     for tier in other.tiers:
         layers = recording.corrections(recording.own_track(tier.id))
         name = other.name if tier.id == MAIN_TIER else f"{other.name}: {tier.name}"
@@ -26,7 +29,7 @@ def _people_tracks(project: Project, other: Project, recording: Recording) -> li
                 found.append(Track(f"{other.name}: {own.name}", labels, own.points))
             elif own.role is Role.TRUTH and own.seen is not layers.truth:
                 found.append(Track(f"{other.name}: {own.name}", own.seen, own.points))
-        if found := [track for track in found if len(track.segmentation) or track.points]:
+        if found := [t for t in found if len(t.segmentation) or t.points or t.name in merged]:
             is_main = tier.id == MAIN_TIER
             ours = project.tiers.find(tier.name) or (
                 MAIN_TIER if is_main else project.tiers.add(tier.name)
@@ -54,6 +57,16 @@ def _add_tracks(project: Project, recording: Recording, tracks: list[Track], pla
         track_list.add_imported(recording, track, project.folder, subject)
 
 
+def _take_marks(ours: Recording, theirs: Recording, is_untouched: bool) -> None:
+    """Where the labels are theirs alone, so is the say on what they are for."""
+    if (variables := theirs.variables | ours.variables) != ours.variables:
+        ours.variables = variables
+    if is_untouched and theirs.test:
+        ours.test = True
+    if is_untouched and theirs.done:
+        ours.done = True
+
+
 def merge_project(project: Project, other: Project, monitor: Monitor = SILENT) -> list[str]:
     """Add `other`'s labels as tracks named after it, and return a line per recording left out.
 
@@ -69,8 +82,11 @@ def merge_project(project: Project, other: Project, monitor: Monitor = SILENT) -
         try:
             with project.step(f"Merge {other.name}", extends=step) as step:
                 if name not in project:
-                    project.new_recording(name, theirs.media).test = theirs.test
-                _add_tracks(project, project[name], _people_tracks(project, other, theirs), place)
+                    project.new_recording(name, theirs.media)
+                ours = project[name]
+                is_untouched = not (ours.coded_tiers() or ours.done)
+                _add_tracks(project, ours, _people_tracks(project, other, theirs), place)
+                _take_marks(ours, theirs, is_untouched)
         except CasrError as error:
             problems.append(str(error))
     return problems

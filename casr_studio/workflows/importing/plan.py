@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from functools import cache, partial
+from itertools import groupby
 from pathlib import Path
 
 from casr_studio.core.errors import AmbiguousError, CasrError, InputError, StoreError
@@ -47,11 +48,13 @@ def plan(
     requests = sorted(drop.requests, key=_turn)
     current = current if len(requests) == 1 and project and current in project else None
     planner = _Planner(project, drop, current, readings or Readings())
-    entries = []
-    for done, request in enumerate(requests):
-        monitor.report(Progress(f"Reading {request.path.name}", done, len(requests)))
-        part = Part(monitor, done / len(requests), (done + 1) / len(requests))
-        entries.append(_tried(request, partial(planner.add, monitor=part)))
+    entries: list[Entry] = []
+    for _, alike in groupby(requests, _turn):
+        for request in planner.subjects_first(list(alike), monitor):
+            done = len(entries)
+            monitor.report(Progress(f"Reading {request.path.name}", done, len(requests)))
+            part = Part(monitor, done / len(requests), (done + 1) / len(requests))
+            entries.append(_tried(request, partial(planner.add, monitor=part)))
 
     arrived = {name for own in entries if own.request.kind in _STREAMS for name in own.recordings}
     arrived |= planner.draft.names - planner.draft.older
@@ -104,6 +107,17 @@ class _Planner:
             if request.kind is Kind.LABELS:
                 self._label_files[request.name].append(request)
         self._held_out: set[str] = set()
+
+    def subjects_first(self, requests: list[Request], monitor: Monitor) -> list[Request]:
+        """Let files with several tracks name the tiers, before any with one has to find its own."""
+
+        def turn(request: Request) -> tuple[bool, int]:
+            if request.kind is not Kind.LABELS:
+                return True, 0
+            monitor.report(Progress(f"Reading {request.path.name}", 0, 0))
+            return not self._labels.names_several_tracks(request), len(request.path.parts)
+
+        return sorted(requests, key=turn)
 
     def add(self, entry: Entry, monitor: Monitor) -> None:
         request, kind = entry.request, entry.request.kind

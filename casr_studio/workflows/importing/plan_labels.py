@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from casr_studio.core.errors import AmbiguousError, InputError
+from casr_studio.core.errors import AmbiguousError, CasrError, InputError
 from casr_studio.core.tiers import takes_main_tier
 from casr_studio.core.timebase import Timebase
 from casr_studio.core.tracks import Role, Track
@@ -35,6 +35,7 @@ from casr_studio.workflows.importing.label_files import (
     with_parts_joined,
 )
 from casr_studio.workflows.importing.look import Request, looks_predicted
+from casr_studio.workflows.overwriting import Provenance, Provenances
 
 
 class LabelPlanner:
@@ -48,6 +49,7 @@ class LabelPlanner:
     ) -> None:
         self._draft, self._read = draft, reader
         self._current, self._among_media = current, among_media
+        self._written = Provenances()
         self.neighbours: Callable[[Path], Sequence[Path]] = lambda _: ()
         """Lists the other label files in a file's folder that the project has, or will have."""
 
@@ -62,6 +64,13 @@ class LabelPlanner:
                 f"{request.path.name} is no video, feature, label or checkpoint file that CASR "
                 "Studio knows. Check its suffix."
             ) from error
+
+    def names_several_tracks(self, request: Request) -> bool:
+        try:
+            sheets = self.read(request).sheets if request.kind is Kind.LABELS else ()
+        except (CasrError, OSError):
+            return False  # It is reported in its own turn.
+        return any(len(set(sheet.events.tracks.tolist())) > 1 for sheet in sheets)
 
     def _mapping(self, request: Request) -> tuple[str, ...] | None:
         """The names of class ids. A project's own later labels are no error in a file."""
@@ -162,21 +171,29 @@ class LabelPlanner:
             self._make_room(entry, name, length)
         media = draft[name].media
         tracks: list[Track] = []
+        written = self._written.of(request.path)
         for sheet in sheets:
             # The file knows its video's rate, but these frames may be feature rows.
             placed = (sheet if media.video else replace(sheet, fps=None)).place(media.timebase)
-            is_predicted = sheet.length and looks_predicted(request.path)
-            tracks += [
-                replace(t, role=Role.PREDICTION) if is_predicted else t for t in placed.tracks
-            ]
+            role = _role(request, sheet, written)
+            tracks += [replace(t, role=role) if role else t for t in placed.tracks]
             entry.notes += placed.notes
             entry.inferred |= bool(placed.notes)
         for track in tracks:
             draft.add_length(name, track.segmentation.length, origin.name, how)
         tracks = _distinctly_named(tracks)
-        tier = request.answers.get("tier")
+        tier = request.answers.get("tier") or (written.tier if written else None)
         entry.changes.append(AddTracks(name, tracks, origin, how, tier))
-        entry.tiers += self._tiers([t.name for t in tracks if t.role is Role.TRUTH], tier)
+        truths = [track.name for track in tracks if track.role is Role.TRUTH]
+        tiers = self._tiers(truths, tier)
+        entry.tiers += tiers
+        if not truths:
+            entry.taken_for = entry.taken_for.replace("Labels:", "Prediction:")
+        elif earlier := draft.add_truths(name, tiers, origin):
+            entry.notes.append(
+                f"{name} already has its truth from {earlier.name}, so {origin.name} is a further "
+                "track, which does not count. Right-click that track to use it as the truth."
+            )
         draft.labels |= dict.fromkeys(label for t in tracks for label in t.segmentation.names)
         if not entry.preview:
             _describe(entry, tracks, draft[name].media)
@@ -229,6 +246,17 @@ class LabelPlanner:
         entry.recordings.append(name)
         entry.taken_for = "Probabilities"
         _describe(entry, [Track("", decoded)], draft[name].media)
+
+
+def _role(request: Request, sheet: Sheet, written: Provenance | None) -> Role | None:
+    """Return the role of all of a sheet's tracks, unless the file itself has the last word."""
+    if answer := request.answers.get("role"):
+        return Role(answer)
+    if sheet.events.by_model.any():
+        return None
+    if written:
+        return Role.PREDICTION if written.by_model else Role.TRUTH
+    return Role.PREDICTION if looks_predicted(request.path, bool(sheet.length)) else None
 
 
 def _distinctly_named(tracks: list[Track]) -> list[Track]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from casr_studio.core.errors import InputError
 from casr_studio.core.segmentation import Ints
+from casr_studio.core.tiers import MAIN_TIER
 from casr_studio.formats.events import Events
 from casr_studio.formats.labels.export import Export
 from casr_studio.formats.labels.tables import row_texts, segments, sources, spans
@@ -121,7 +122,7 @@ def _rows(export: Export, *, named: bool = False) -> list[tuple[Any, ...]]:
     else:
         seconds = export.timebase.seconds(frames).round(6).tolist()
     table = dict(zip(_HEADER, [*frames.tolist(), *seconds, events.labels.tolist()], strict=True))
-    if len(export.tracks) > 1 or named:
+    if len(export.tracks) > 1 or named or export.tracks[0].tier != MAIN_TIER:
         table["track"] = events.tracks.tolist()
     if any(events.notes):
         table["note"] = events.notes.tolist()

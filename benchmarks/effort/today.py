@@ -62,7 +62,9 @@ class Today(Annotator):
     def mend_false_alarm(self, frame, label, tries):
         editor, choices = self.controllers.editor, self.controllers.boundaries.choices
         key = self.other_label_key(editor, label)
-        if key and tries == 1 and editor.target()[0] == frame:
+        onset = self.session.corrections.track.filling.onset
+        is_again = onset is not None and (self.truth[onset:frame] == label).all()
+        if key and tries == 1 and editor.target()[0] == frame and not is_again:
             self.hands.press(key)
         elif tries > 1 and choices and (choices.after or "background") == label:
             self.click_near(frame, reach=np.inf)

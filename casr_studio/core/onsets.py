@@ -52,7 +52,7 @@ def start_label(
     The label then runs, unless it only denies a suggestion: the label before that one goes on.
     """
     too_early = _boundary_too_early(layers, frame, label, watched, playing)
-    denies = too_early is not None and layers.shown.label_at(too_early - 1) == label
+    runs = too_early is None or not _is_first_denial(layers, too_early, label)
     held = layers.locked.without_blank()
     stop = frame + 1 if held.index_at(frame) is None else edits.span_at(held, frame)[1]
     layers = accept_until(layers, frame, watched)
@@ -63,7 +63,22 @@ def start_label(
     if label != BLANK and too_early is None and layers.locked.label_at(frame - 1) == label:
         repeated = edits.split(edit.segmentation, frame).segmentation
         edit = edits.Edit(repeated, edits.mask(repeated.length, frame - 1, stop))
-    return _with_onset(layers.edited(edit), frame, running=not denies)
+    return _with_onset(layers.edited(edit), frame, runs)
+
+
+def start_label_late(
+    layers: Corrections, frame: int, playhead: int, label: str, watched: Segmentation
+) -> Corrections:
+    """Start a label at `frame` by a key that came at `playhead`.
+
+    It denies a suggestion that began about then, or hands back to one that agrees with it.
+    """
+    start = edits.span_at(layers.shown, playhead)[0]
+    is_open = layers.settled.index_at(start) is None and not running_span(layers, playhead)
+    if is_open and max(1, frame) <= start < playhead and layers.shown.label_at(start - 1) == label:
+        return start_label(layers, start + 1, label, watched, playing=True)
+    layers = start_label(layers, frame, label, watched, playing=True)
+    return follow_suggestions(layers) if layers.suggestion.label_at(playhead) == label else layers
 
 
 def relabel_so_far(layers: Corrections, start: int, frame: int, label: str) -> Corrections:
@@ -81,15 +96,11 @@ def place_boundary(layers: Corrections, boundary: int, frame: int) -> Correction
     return placed
 
 
-def place_while_playing(
-    layers: Corrections, boundary: int, frame: int, playhead: int, watched: Segmentation
-) -> Corrections:
-    """Move a boundary, accept what has played up to it, and hand back to the suggestions."""
-    # A running label may have swept over the boundary's far side, or the boundary itself.
-    layers = run_until(layers, min(playhead, max(boundary, frame)) + 1)
-    if frame != boundary:
-        layers = place_boundary(layers, boundary, frame)
-    return follow_suggestions(accept_until(layers, frame + 1, watched))
+def _is_first_denial(layers: Corrections, boundary: int, label: str) -> bool:
+    """Tell whether the label before a boundary goes on. Twice in a row, the model is lost."""
+    last = layers.track.filling.onset
+    is_again = last is not None and edits.span_at(layers.shown, boundary - 1)[0] < last < boundary
+    return layers.shown.label_at(boundary - 1) == label and not is_again
 
 
 def _with_onset(layers: Corrections, onset: int | None, running: bool) -> Corrections:

@@ -74,6 +74,21 @@ def test_after_a_denial_the_next_suggestion_stands():
     assert drawn(onsets.accept_until(layers, 13, played(layers, 13)).people) == "aaaaaaacccccc"
 
 
+def test_after_two_denials_in_a_row_the_label_runs():
+    layers = key(suggesting(timeline("aaaabbbcccbbbb")), 5, "a", watched=True)
+    layers = key(layers, 8, "a", watched=True)
+    assert drawn(onsets.run_until(layers, 14).people) == "a" * 14
+
+
+@pytest.mark.parametrize(
+    ("label", "people"), [("a", "aaaaaaaaaacccc"), ("b", "aaaaabbbbbcccc"), ("d", "aaaaaddddddddd")]
+)
+def test_a_late_key_denies_or_moves_a_suggestion_or_else_runs(label, people):
+    layers = suggesting(timeline("aaaaaabbbbcccc"), near=2)
+    layers = onsets.start_label_late(layers, 5, 8, label, played(layers, 8))
+    assert drawn(onsets.accept_until(layers, 14, played(layers, 14)).people) == people
+
+
 def test_relabelling_a_short_suggestion_spares_the_next():
     layers = onsets.relabel_so_far(suggesting(timeline("aaaabbbcccccc")), 4, 5, "d")
     assert drawn(layers.shown) == "aaaadddcccccc"

@@ -6,6 +6,8 @@ from functools import partial
 import numpy as np
 from PySide6.QtCore import QObject, Signal
 
+from casr_studio.core.corrections import Corrections
+from casr_studio.core.edits import span_at
 from casr_studio.core.progress import Monitor
 from casr_studio.gui.controllers.editing import Editor
 from casr_studio.gui.jobs.newest_only import NewestOnly
@@ -100,9 +102,8 @@ class BoundaryChooser(QObject):
         edges = shown.boundaries
         if len(edges) < 3:
             return None
-        if layers.track.filling.running and layers.open_end and frame >= layers.open_end[0] - 1:
-            # The suggested boundaries since the key are swept away, so the key's own is meant.
-            frame = layers.locked[layers.locked.indices_at(layers.open_end[0] - 1).item()].start
+        if (keyed := self._keyed_boundary(layers, frame)) is not None:
+            frame = keyed
         elif self._player.speed > 0:
             frame -= timebase.frames_in(_SECONDS_TO_NOTICE)
         index = 1 + int(np.abs(edges[1:-1] - frame).argmin())
@@ -117,6 +118,17 @@ class BoundaryChooser(QObject):
         return Choices(
             boundary, shown.label_at(boundary - 1), shown.label_at(boundary), within, apart
         )
+
+    def _keyed_boundary(self, layers: Corrections, frame: int) -> int | None:
+        """Return the last key's boundary, while its label runs or the user may yet move it."""
+        filling, lateness = layers.track.filling, self._editor.lateness
+        if layers.open_end is None or filling.onset is None:
+            return None
+        lately = self._session.media.timebase.frames_in(_SECONDS_TO_NOTICE + lateness.seconds)
+        is_running = filling.running and frame >= layers.open_end[0] - 1
+        if is_running or (lateness.is_allowed and 0 <= frame - filling.onset <= lately):
+            return span_at(layers.locked, filling.onset)[0]
+        return None
 
     def _take_places(self, found: Choices) -> None:
         if replace(found, places=()) == self.choices:

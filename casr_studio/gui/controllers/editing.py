@@ -100,21 +100,18 @@ class Editor(QObject):
 
     def _start(self, description: str, label: str) -> None:
         frame, watched = self._player.frame, self._acceptable()
-        playing, placed = self._player.speed > 0, []
+        playing = self._player.speed > 0
         earlier = self.lateness.onset_for(frame) if playing else frame
 
         def start(layers: Corrections) -> Track:
-            layers = onsets.start_label(layers, frame, label, watched, playing)
-            if playing and layers.track.filling.running and frame in layers.shown.boundaries[1:]:
-                placed.append(earlier)
-                if earlier < frame:
-                    layers = onsets.place_while_playing(layers, frame, earlier, frame, watched)
-            return layers.track
+            if earlier < frame:
+                return onsets.start_label_late(layers, earlier, frame, label, watched).track
+            return onsets.start_label(layers, frame, label, watched, playing).track
 
-        self._key_step = self._store(description, start, frame)
+        self._key_step = self._store(description, start, earlier)
         self.lateness.forget_the_key()
-        if placed:
-            self.lateness.note_key(frame, placed[0])
+        if playing and self._key_step and earlier in self.shown.boundaries[1:]:
+            self.lateness.note_key(frame, earlier)
         self._ran_until = frame + 1
 
     def running_span(self) -> tuple[int, int, str] | None:
@@ -154,7 +151,11 @@ class Editor(QObject):
         watched, playhead = self._acceptable(), self._player.frame
 
         def place(layers: Corrections) -> Track:
-            return onsets.place_while_playing(layers, boundary, frame, playhead, watched).track
+            # A running label may have swept over the boundary's far side, or the boundary itself.
+            layers = onsets.run_until(layers, min(playhead, max(boundary, frame)) + 1)
+            if frame != boundary:
+                layers = onsets.place_boundary(layers, boundary, frame)
+            return onsets.follow_suggestions(onsets.accept_until(layers, frame + 1, watched)).track
 
         self._store("Place a boundary", place, frame)
         self.lateness.note_move(boundary, frame)

@@ -1,7 +1,7 @@
 """How late the user's keys come while the video plays, and whether to allow for that."""
 
 from collections import deque
-from statistics import fmean
+from statistics import median
 
 from PySide6.QtCore import QObject, Signal
 
@@ -31,12 +31,16 @@ class Lateness(QObject):
     @property
     def seconds(self) -> float:
         """Of video, from an action's start to its key."""
-        return max(0.0, fmean(self._seconds)) if self._seconds else 0.0
+        return max(0.0, median(self._seconds)) if self._seconds else 0.0
 
     def onset_for(self, frame: int) -> int:
-        """Return the frame that a key means, which is never one that has not just played."""
-        allowed = self._session.media.timebase.frames_in(self.seconds) if self.is_allowed else 0
-        return max(frame - allowed, min(frame, self._played[0]))
+        """Return the frame that a key means: one that has just played, after the last key's."""
+        session, first = self._session, self._played[0]
+        if not self.is_allowed or session.corrections is None:
+            return frame
+        if (last := session.corrections.track.filling.onset) is not None and last <= frame:
+            first = max(first, last + 1)
+        return max(frame - session.media.timebase.frames_in(self.seconds), min(frame, first))
 
     def note_key(self, pressed: int, boundary: int) -> None:
         self._last_key = pressed, boundary

@@ -28,6 +28,8 @@ class Forest:
     thresholds: NDArray[np.float32]
     choices: NDArray[np.int32]
     """The feature that a node tests, or a leaf's class."""
+    counts: NDArray[np.int32]
+    """How many of the steps that it learned from had each class."""
 
     def check(self, width: int, classes: int) -> None:
         """Raise a ValueError unless every walk ends, and names a feature or class that exists."""
@@ -35,11 +37,18 @@ class Forest:
         onward = (self.children > np.arange(count)[:, None]) & (self.children < count)
         fits = (self.choices >= 0) & (self.choices < np.where(leaves, classes, width))
         fits &= (leaves | onward.all(1)) & np.isfinite(self.thresholds)
-        if not (fits.all() and 0 <= self.roots.min() <= self.roots.max() < count):
+        has_counts = self.counts.shape == (classes,) and self.counts.min() >= 0
+        if not (has_counts and fits.all() and 0 <= self.roots.min() <= self.roots.max() < count):
             raise ValueError("The trees do not fit.")
 
-    def probabilities(self, steps: NDArray[np.float32], classes: int) -> NDArray[np.float32]:
-        """Return steps × classes: the share of the trees that choose each."""
+    def probabilities(self, steps: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Return steps × classes, as if all were equally common, so that rare ones can win."""
+        evidence = self.votes(steps) / (self.counts + 1)
+        return np.asarray(evidence / evidence.sum(1, keepdims=True), np.float32)
+
+    def votes(self, steps: NDArray[np.float32]) -> Ints:
+        """Return steps × classes: how many trees choose each."""
+        classes = len(self.counts)
         nodes, rows = np.tile(self.roots, len(steps)), np.arange(len(steps)).repeat(len(self.roots))
         walking = np.arange(len(nodes))
         while len(walking := walking[self.children[nodes[walking], 0] != _LEAF]):
@@ -47,10 +56,10 @@ class Forest:
             is_above = steps[rows[walking], self.choices[at]] > self.thresholds[at]
             nodes[walking] = self.children[at, is_above.astype(np.int8)]
         votes = np.bincount(rows * classes + self.choices[nodes], minlength=len(steps) * classes)
-        return (votes.reshape(-1, classes) / len(self.roots)).astype(np.float32)
+        return votes.reshape(-1, classes)
 
 
-def fit_forest(steps: NDArray[np.float32], classes: Ints, seed: int) -> Forest:
+def fit_forest(steps: NDArray[np.float32], classes: Ints, count: int, seed: int) -> Forest:
     from sklearn.ensemble import ExtraTreesClassifier
 
     fitted = ExtraTreesClassifier(TREES, random_state=seed % 2**32).fit(steps, classes)
@@ -66,4 +75,5 @@ def fit_forest(steps: NDArray[np.float32], classes: Ints, seed: int) -> Forest:
         np.concatenate(children).astype(np.int32),
         np.concatenate([tree.threshold for tree in trees]).astype(np.float32),
         np.concatenate(choices).astype(np.int32),
+        np.bincount(classes, minlength=count).astype(np.int32),
     )

@@ -133,7 +133,7 @@ class Refiner:
         if self.forest:
             edges = recording.edges(0, rows, layout.window)
             chunks = (own.cpu().numpy() for own, _ in _chunks(self.network, recording, edges, 0))
-            trees = [self.forest.probabilities(own, classes.shape[1]) for own in chunks]
+            trees = [self.forest.probabilities(own) for own in chunks]
             weight = SHARPNESS * self.plan.forest_share
             votes.append((on_rows(np.concatenate(trees), edges), weight))
         vote = voted(votes)
@@ -247,7 +247,8 @@ def _fit_forest(network: RefinerNetwork, batches: Batches, seed: int) -> Forest:
         for number, rows in enumerate(chunks):
             sample.append(rows[steps[steps // _STEPS_AT_ONCE == number] % _STEPS_AT_ONCE])
         answers.append(classes)
-    return fit_forest(np.concatenate(sample), np.concatenate(answers), seed)
+    count = network.net.exit.out_features
+    return fit_forest(np.concatenate(sample), np.concatenate(answers), count, seed)
 
 
 def _chosen_steps(

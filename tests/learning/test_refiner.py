@@ -63,7 +63,7 @@ def test_the_stored_trees_vote_as_scikit_learns_do():
     classes[classes == 2] = 4
     theirs = ExtraTreesClassifier(forest.TREES, random_state=3).fit(steps, classes)
 
-    ours = forest.fit_forest(steps, classes, 3).probabilities(others, 5)
+    ours = forest.fit_forest(steps, classes, 5, 3).votes(others) / forest.TREES
 
     np.testing.assert_allclose(ours[:, theirs.classes_], theirs.predict_proba(others), atol=1e-6)
 

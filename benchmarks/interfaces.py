@@ -45,12 +45,14 @@ def through_python(data, video, out):
     from casr_studio.learning.training import train
     from casr_studio.workflows.datasets import load_dataset
     from casr_studio.workflows.predict_files import predict_files
+    from casr_studio.workflows.prediction_files import Output
     from casr_studio.workflows.project_scores import project_counts
 
     with Project.create(out / "p.casr") as project:
         yield "Import", lambda: project.add(data)
         yield "Train", lambda: train(load_dataset(data).training_set(), make_recipe(), out / "run")
-        yield "Predict", lambda: predict_files(out / "run", [data / "features"], out / "results")
+        results = Output(out / "results")
+        yield "Predict", lambda: predict_files(out / "run", [data / "features"], results)
         project.add(out / "results")
         yield "Score", lambda: project_counts(project)
         yield "Export labels", lambda: export(project, out / "labels", "table")

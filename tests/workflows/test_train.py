@@ -240,13 +240,13 @@ def test_predicting_never_replaces_a_track_that_people_have_taken_over(trained):
     assert set(recording.tracks()) == {"Backbone", "CASR", "CASR 2"}
 
 
-def test_predicting_replaces_its_own_files_and_no_others(trained, tmp_path):
+def test_predicting_replaces_its_own_files_and_no_others(trained, tmp_path, casr):
     run, inputs = runs_of(trained)[0].folder, [write_features(tmp_path / "a.npy", script_labels(0))]
     predict_files(run, inputs, Output(tmp_path))
     (written,) = predict_files(run, inputs, Output(tmp_path)).files
     write_lines(written, ["corrected by hand"])
-    with pytest.raises(InputError, match="--overwrite"):
-        predict_files(run, inputs, Output(tmp_path))
+    assert "--overwrite" in casr("predict", run, *inputs, "--out", tmp_path).stderr
+    assert written.read_text().strip() == "corrected by hand"
 
 
 def test_totals_keep_models_apart_and_imported_predictions_to_the_test_split(trained, tmp_path):

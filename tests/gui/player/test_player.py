@@ -109,11 +109,11 @@ def test_a_damaged_proxy_gives_way_to_the_video(qtbot, viewing, slow_video):
 
 
 def test_a_cache_that_cannot_be_written_stops_nothing(qtbot, viewing, slow_video, monkeypatch):
-    monkeypatch.setenv("CASR_CACHE_DIR", str(slow_video))
-    player, view = viewing(slow_video)
-    player.seek(310)
-    wait_for(qtbot, view, 310)
-    monkeypatch.undo()
+    with monkeypatch.context() as patch:
+        patch.setenv("CASR_CACHE_DIR", str(slow_video))
+        player, view = viewing(slow_video)
+        player.seek(310)
+        wait_for(qtbot, view, 310)
 
 
 @pytest.mark.parametrize("speed", [1, -2])

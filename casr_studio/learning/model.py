@@ -111,14 +111,18 @@ class Model:
         )
 
     def adjacency(
-        self, features: FeatureSource, start_step: int
+        self,
+        features: FeatureSource,
+        start_step: int,
+        both: tuple[Prediction, Prediction] | None = None,
     ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """Return the learned P̂, and the backbone's C, for a batch that starts at a feature step.
 
-        A row is one pooled step. The last batch ends with the file.
+        A row is one pooled step. The last batch ends with the file. Given `both` predictions, a
+        refiner need not make them again.
         """
         if self.refiner:
-            backbone, refined = self.predict_both(features)
+            backbone, refined = both or self.predict_both(features)
             return adjacency_batch(refined, backbone.raw, start_step, self.refiner.plan.batch_size)
         recording, size = self._opened(features), self.run.plan.batch_size
         edges = recording.edges(0, recording.source.steps, self.run.plan.layout.window)

@@ -42,7 +42,8 @@ class Predictor:
         features, run = recording.media.features, self.model.run
         if features is None:
             raise InputError(f"{recording.name} has no features, so it was not predicted.")
-        both = dict(zip((BACKBONE, CASR), self.model.predict_both(features, monitor), strict=True))
+        pair = self.model.predict_both(features, monitor)
+        both = dict(zip((BACKBONE, CASR), pair, strict=True))
         # Without what it adapted to, the words are the same for both of a pair's tracks.
         trained = tuple(seen for seen in run.recordings if not seen.while_adapting)
         words = describe_run(run.model_copy(update={"recordings": trained}))
@@ -56,7 +57,7 @@ class Predictor:
         for name in self.run.tracks:
             prediction = replace(both[name], uses_decoder=False) if self.raw else both[name]
             has_matrix = name == CASR and run.has_casr
-            matrix = self.model.adjacency(features, 0) if has_matrix else None
+            matrix = self.model.adjacency(features, 0, pair) if has_matrix else None
             track = project.predictions.track_for(name, prediction, ids, origin, matrix)
             tracks.append(replace(track, tier=self.run.tier))
         with project.transaction():
